@@ -1,0 +1,3 @@
+from stream_hawkes.cli import main
+
+main()

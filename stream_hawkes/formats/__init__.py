@@ -1,0 +1,1 @@
+"""Platform messages and files, turned into events."""

@@ -1,0 +1,1 @@
+"""What goes in and out, as versioned types. docs/messages.md describes the fields."""

@@ -1,0 +1,1 @@
+"""Where partition state lives: in memory or in Redis."""

@@ -1,0 +1,1 @@
+"""The dashboard, its JSON API, health and metrics."""
