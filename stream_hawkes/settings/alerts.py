@@ -1,7 +1,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from stream_hawkes.settings.field import duration, setting
+from stream_hawkes.settings.field import duration, positive_int, setting
+
+
+def bin_width(text: str) -> float:
+    seconds = duration(text)
+    if seconds % 60 or not 60 <= seconds <= 86400:
+        raise ValueError(f"expected whole minutes from 1m to 1d, not {text!r}")
+    return seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -9,4 +16,7 @@ class AlertSettings:
     """Tags and alerts"""
 
     rules: Path | None = setting(None, Path, "A TOML file of watchlists, thresholds and webhooks.")
-    tag_bin: float = setting("5m", duration, "Bin width of the series made from tags.")
+    tag_bin: float = setting("5m", bin_width, "Bin width of the series made from tags.")
+    max_tags: int = setting(
+        "200", positive_int, "Most tags that a partition keeps as series, watched ones aside."
+    )
