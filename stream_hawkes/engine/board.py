@@ -1,0 +1,225 @@
+"""What the dashboard needs of a partition's outputs, in a few bounded tables.
+
+It holds no post's text, author, link or tags, so a deleted post leaves nothing readable behind.
+No output depends on these tables.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.state import Changes, State, Table
+from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.messages.posts import Evaluation, Forecast
+from stream_hawkes.messages.volumes import VolumeForecast
+from stream_hawkes.models.history import LIFETIME_H
+from stream_hawkes.settings import Settings
+
+RISING_POSTS, RISING_SERIES, RANKINGS = "board_posts", "board_series", "board_rankings"
+ALERTS, ALERT_LOGS, SCORES = "board_alerts", "board_alert_logs", "board_scores"
+
+LEADERS = 200
+ALERTS_KEPT = 256
+_RERANK_EVERY_S = 60.0
+# Scores halve on reaching this many forecast hours, so that they follow the recent stream.
+_SCORE_MEMORY = 400_000
+
+# (expected growth, id), largest first.
+Ranking = list[tuple[float, str]]
+
+
+class RisingPost(msgspec.Struct, array_like=True, gc=False):
+    """A post's latest forecast, as a curve that starts at what was observed."""
+
+    posted_at: float
+    ages_h: list[float]
+    count: list[float]
+
+    def growth(self, clock: float) -> float | None:
+        """Forwards that the curve still expects. None once the post has finished."""
+        ages_h, count = self.ages_h, self.count
+        age_h = max((clock - self.posted_at) / 3600, ages_h[0])
+        after = bisect_right(ages_h, age_h)
+        if after == len(ages_h):
+            return None
+        share = (age_h - ages_h[after - 1]) / (ages_h[after] - ages_h[after - 1])
+        return count[-1] - count[after - 1] - share * (count[after] - count[after - 1])
+
+
+class RisingSeries(msgspec.Struct, array_like=True, gc=False):
+    """Counts per hour that a series' latest forecast expects above its usual level."""
+
+    excess: float
+    until: float
+
+    def growth(self, clock: float) -> float:
+        return self.excess if clock <= self.until else min(self.excess, 0.0)
+
+
+class AlertLog(msgspec.Struct, gc=False):
+    """The alerts of one kind. Alert number n is the row `alert_key(kind, n)`."""
+
+    total: int = 0
+    # Post or series id -> (time, severity) of its episode under way.
+    under_way: dict[str, tuple[float, str]] = {}
+
+
+class Score(msgspec.Struct, array_like=True, gc=False):
+    """Sums over the scored hours of the forecasts made at one age."""
+
+    hours: float = 0.0
+    finished: int = 0
+    covered: float = 0.0
+    published_error: float = 0.0
+    published_hits: float = 0.0
+    sehp_error: float = 0.0
+    sehp_hits: float = 0.0
+    no_growth_error: float = 0.0
+    no_growth_hits: float = 0.0
+
+
+def alert_key(kind: str, number: int) -> str:
+    return f"{kind} {number % ALERTS_KEPT}"
+
+
+def window_bins(bin_s: float) -> int:
+    """How many bins "next" means for a series: an hour's, or one if they are wider."""
+    return max(1, round(3600 / bin_s))
+
+
+class Board:
+    def __init__(self, settings: Settings, state: State) -> None:
+        # First, so that ranking is done before the tables hand over their changes.
+        state.collect_from(self._rank)
+        rankings = state.table(RANKINGS, Ranking)
+        self._posts = _Leaders(RISING_POSTS, state.table(RISING_POSTS, RisingPost), rankings)
+        self._series = _Leaders(RISING_SERIES, state.table(RISING_SERIES, RisingSeries), rankings)
+        self._alerts = state.table(ALERTS, Alert)
+        self._alert_logs = state.table(ALERT_LOGS, AlertLog)
+        self._scores = state.table(SCORES, Score)
+        self._score_keys = {age_s: f"{age_s:.0f}" for age_s in settings.checkpoints_s}
+        self._fresh_posts: dict[str, Forecast] = {}
+        self._fresh_series: dict[str, VolumeForecast] = {}
+        self._clock = self._series_clock = float("-inf")
+
+    def observe(self, out: Outputs, clock: float) -> None:
+        """Take note of one step's outputs. Ranking waits for the commit."""
+        self._clock = clock
+        for forecast in out.forecasts:
+            if isinstance(forecast, Forecast):
+                self._fresh_posts[forecast.post_id] = forecast
+            else:
+                self._fresh_series[forecast.series_id] = forecast
+        for evaluation in out.evaluations:
+            if isinstance(evaluation, Evaluation) and not evaluation.partial_history:
+                self._score(evaluation)
+        for alert in out.alerts:
+            self._log(alert)
+            if alert.forecast:
+                latest = self._fresh_posts.setdefault(alert.forecast.post_id, alert.forecast)
+                if latest.as_of < alert.forecast.as_of:
+                    self._fresh_posts[latest.post_id] = alert.forecast
+
+    def _log(self, alert: Alert) -> None:
+        log = self._alert_logs.put(alert.kind, self._alert_logs.rows.get(alert.kind) or AlertLog())
+        bare = msgspec.structs.replace(
+            alert, author=None, text=None, url=None, tags=[], forecast=None
+        )
+        self._alerts.put(alert_key(alert.kind, log.total), bare)
+        log.total += 1
+        subject = alert.post_id or alert.series_id or ""
+        log.under_way.pop(subject, None)
+        if alert.status != "ended":
+            log.under_way[subject] = alert.time, alert.severity
+        if len(log.under_way) > ALERTS_KEPT:
+            del log.under_way[next(iter(log.under_way))]
+
+    def _score(self, evaluation: Evaluation) -> None:
+        key = self._score_keys.get(round(evaluation.age_h * 3600))
+        if key is None:
+            return
+        score = self._scores.put(key, self._scores.rows.get(key) or Score())
+        hours = len(evaluation.ages_h)
+        score.hours += hours
+        score.finished += evaluation.final
+        score.covered += hours * evaluation.coverage
+        score.published_error += hours * evaluation.published.mape
+        score.published_hits += hours * evaluation.published.accuracy
+        score.sehp_error += hours * evaluation.sehp.mape
+        score.sehp_hits += hours * evaluation.sehp.accuracy
+        score.no_growth_error += hours * evaluation.no_growth.mape
+        score.no_growth_hits += hours * evaluation.no_growth.accuracy
+        if score.hours >= _SCORE_MEMORY:
+            for name in set(Score.__struct_fields__) - {"finished"}:
+                setattr(score, name, getattr(score, name) / 2)
+
+    def _rank(self) -> Changes:
+        self._posts.update(
+            (
+                (key, RisingPost(f.posted_at, [f.age_h, *f.ages_h], [f.observed, *f.count]))
+                for key, f in self._fresh_posts.items()
+            ),
+            self._clock,
+        )
+        for forecast in self._fresh_series.values():
+            self._series_clock = max(self._series_clock, forecast.as_of)
+        self._series.update(
+            ((key, _rising_series(f)) for key, f in self._fresh_series.items()), self._series_clock
+        )
+        self._fresh_posts.clear()
+        self._fresh_series.clear()
+        self._close_finished_breakouts()
+        return {}
+
+    def _close_finished_breakouts(self) -> None:
+        """A deleted post's episode gets no end of its own."""
+        log = self._alert_logs.rows.get("breakout")
+        while log and log.under_way:
+            oldest, (time, _) = next(iter(log.under_way.items()))
+            if time > self._clock - LIFETIME_H * 3600:
+                break
+            del log.under_way[oldest]
+            self._alert_logs.touch("breakout")
+
+
+def _rising_series(forecast: VolumeForecast) -> RisingSeries:
+    ahead = forecast.count[: window_bins(forecast.bin_s)]
+    excess = (sum(ahead) / len(ahead) - getattr(forecast, "usual", 0.0)) * 3600 / forecast.bin_s
+    return RisingSeries(excess, forecast.as_of + len(forecast.count) * forecast.bin_s)
+
+
+class _Leaders:
+    """The rows with the most expected growth, and their ranking as one small row."""
+
+    def __init__(self, name: str, table: Table[Any], rankings: Table[Ranking]) -> None:
+        self._name, self._table, self._rankings = name, table, rankings
+        self._growth = {key: growth for growth, key in rankings.rows.get(name, [])}
+        self._ranked_at = float("-inf")
+
+    def update(self, fresh: Iterable[tuple[str, Any]], clock: float) -> None:
+        rows, growth = self._table.rows, self._growth
+        aged = clock > self._ranked_at + _RERANK_EVERY_S
+        if aged:
+            self._ranked_at = clock
+            growth = {
+                key: more for key, row in rows.items() if (more := row.growth(clock)) is not None
+            }
+        floor = min(growth.values()) if len(growth) >= LEADERS else float("-inf")
+        entrants = {}
+        for key, row in fresh:
+            more = row.growth(clock)
+            if more is not None and (more > floor or key in rows):
+                entrants[key], growth[key] = row, more
+        if not (aged or entrants):
+            return
+        ranking = sorted(((more, key) for key, more in growth.items()), reverse=True)[:LEADERS]
+        self._growth = {key: more for more, key in ranking}
+        for key in rows.keys() - self._growth.keys():
+            self._table.pop(key)
+        for key in entrants.keys() & self._growth.keys():
+            self._table.put(key, entrants[key])
+        if ranking != self._rankings.rows.get(self._name, []):
+            self._rankings.put(self._name, ranking)
