@@ -1,0 +1,141 @@
+"""A worker's Prometheus metrics, readiness and liveness."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from aiohttp import web
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.messages.posts import Evaluation, Forecast
+from stream_hawkes.settings.stream import MAIN_REFIT_S
+
+STALLED_AFTER_S = 60.0
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_COMPARED = ("published", "sehp", "no_growth")
+
+
+class Metrics:
+    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+        self.ready = False
+        self.registry = CollectorRegistry()
+        self._now = now
+        self._healthy_at: float | None = None
+        ProcessCollector(registry=self.registry)
+
+        def counter(name: str, help: str, *labels: str) -> Counter:
+            return Counter(f"stream_hawkes_{name}", help, labels, registry=self.registry)
+
+        def gauge(name: str, help: str, *labels: str) -> Gauge:
+            return Gauge(f"stream_hawkes_{name}", help, labels, registry=self.registry)
+
+        def timer(name: str, help: str) -> Histogram:
+            return Histogram(
+                f"stream_hawkes_{name}", help, buckets=_SECONDS, registry=self.registry
+            )
+
+        self._events = counter("events", "Events processed and committed.", "partition")
+        self._outputs = counter("outputs", "Forecasts, evaluations and alerts made.", "role")
+        self._rejected = counter("rejected", "Messages that could not be used.", "reason")
+        self._skipped = counter("skipped", "Messages left out, such as repeats.", "reason")
+        self._refits = counter("refits", "Refits of posts.")
+        self._refit_seconds = timer("refit_batch_seconds", "Engine time of batches with refits.")
+        self._batch_seconds = timer("batch_seconds", "Engine time of every batch.")
+        self._scored = counter("scored_ages", "Ages of 6 h forecasts that have been scored.")
+        self._covered = counter("covered_ages", "Scored ages inside the 80% interval.")
+        self._within_20 = counter("within_20_ages", "Scored ages within 20%.", "model")
+        self._error = counter("relative_error", "Sum of the scored ages' errors.", "model")
+        self._lag_messages = gauge("lag_messages", "Input not yet processed.", "partition")
+        self._lag_seconds = gauge("lag_seconds", "How far behind its input.", "partition")
+        self._live_posts = gauge("live_posts", "Posts that are being followed.", "partition")
+        gauge("ready", "1 when /readyz passes.").set_function(lambda: self.ready)
+        gauge(
+            "stalled_seconds", "Time with lag and no progress, or with no poll of Kafka."
+        ).set_function(self.stalled_s)
+
+        # A series that first appears above zero shows no increase.
+        for role in ("forecasts", "evaluations", "alerts"):
+            self._outputs.labels(role)
+
+    def batch(self, partition: int, events: int, outputs: Outputs, engine_seconds: float) -> None:
+        """Call once a batch is committed, so that one done again is not counted twice."""
+        self._events.labels(partition).inc(events)
+        self._batch_seconds.observe(engine_seconds)
+        for role in ("forecasts", "evaluations", "alerts"):
+            self._outputs.labels(role).inc(len(getattr(outputs, role)))
+        for reason, count in Tally(rejected.reason for rejected in outputs.rejected).items():
+            self._rejected.labels(reason).inc(count)
+        for reason, count in outputs.skipped.items():
+            self._skipped.labels(reason).inc(count)
+        if refits := sum(isinstance(forecast, Forecast) for forecast in outputs.forecasts):
+            self._refits.inc(refits)
+            self._refit_seconds.observe(engine_seconds)
+        self._score(outputs.evaluations)
+
+    def _score(self, evaluations: Iterable[object]) -> None:
+        scored = [
+            evaluation
+            for evaluation in evaluations
+            if isinstance(evaluation, Evaluation)
+            and evaluation.age_h * 3600 == MAIN_REFIT_S
+            and not evaluation.partial_history
+        ]
+        if not scored:
+            return
+        self._scored.inc(sum(len(each.ages_h) for each in scored))
+        self._covered.inc(sum(each.coverage * len(each.ages_h) for each in scored))
+        for model in _COMPARED:
+            errors = [getattr(each, model) for each in scored]
+            self._within_20.labels(model).inc(sum(sum(each.within_20) for each in errors))
+            self._error.labels(model).inc(sum(sum(each.percentage_error) for each in errors))
+
+    def position(self, partition: int, lag_messages: int, lag_s: float, live_posts: int) -> None:
+        self._lag_messages.labels(partition).set(lag_messages)
+        self._lag_seconds.labels(partition).set(lag_s)
+        self._live_posts.labels(partition).set(live_posts)
+
+    def released(self, partition: int) -> None:
+        """Its next owner reports it from here on."""
+        for gauge in (self._lag_messages, self._lag_seconds, self._live_posts):
+            with suppress(KeyError):
+                gauge.remove(partition)
+
+    def polled(self, lagging: bool, progressed: bool) -> None:
+        """Call on every turn of the worker's loop, also when it had nothing to do."""
+        if progressed or not lagging or self._healthy_at is None:
+            self._healthy_at = self._now()
+
+    def stalled_s(self) -> float:
+        """Zero until the first poll: a slow start is a matter for readiness."""
+        return 0.0 if self._healthy_at is None else self._now() - self._healthy_at
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/metrics", self._exposition),
+            web.get("/healthz", self._liveness),
+            web.get("/readyz", self._readiness),
+        ]
+
+    async def _exposition(self, _: web.Request) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_LATEST}
+        return web.Response(body=generate_latest(self.registry), headers=headers)
+
+    async def _liveness(self, _: web.Request) -> web.Response:
+        if (stalled_s := self.stalled_s()) > STALLED_AFTER_S:
+            return web.Response(status=503, text=f"no progress for {stalled_s:.0f} s\n")
+        return web.Response(text="ok\n")
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        if not self.ready:
+            return web.Response(status=503, text="not ready\n")
+        return web.Response(text="ok\n")
