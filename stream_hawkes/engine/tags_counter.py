@@ -1,0 +1,254 @@
+"""Count one partition's tag mentions per bin, and report them as bins close."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+import msgspec
+import numpy as np
+
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.routing import partitions_of
+from stream_hawkes.engine.state import State
+from stream_hawkes.engine.tags_report import (
+    MAX_DRIVERS,
+    Counted,
+    Report,
+    Tally,
+    encode_report,
+    largest,
+    recent_bins,
+)
+from stream_hawkes.settings import Settings
+
+# Rows are only noted as they come, which keeps commits small, and counted this many at a time.
+FOLD_ROWS = 32_768
+MAX_TAGS_PER_BIN = 20_000
+# With ids and tags of any allowed length, this keeps a report below Kafka's 1 MB.
+_REPORT_NAMES = 600
+_REPORT_BINS = 50_000
+
+Slot = tuple[int, int]  # (due, bin)
+
+
+class _Rows(msgspec.Struct, array_like=True, gc=False):
+    post_ids: list[str]
+    tags: list[tuple[str, ...]]
+
+
+class _Draft(msgspec.Struct, array_like=True, gc=False):
+    """A slot's unreported rows: how many chunks and rows are noted but not yet counted."""
+
+    due: int
+    bin: int
+    chunks: int = 0
+    rows: int = 0
+
+
+class _Progress(msgspec.Struct, array_like=True, gc=False):
+    closed: float = -math.inf
+    heard: set[int] = set()
+
+
+class TagCounter:
+    def __init__(self, number: int, partitions: int, settings: Settings, state: State) -> None:
+        self._number = number
+        self._partitions = partitions
+        self._bin_s = settings.tag_bin
+        self._grace = settings.grace
+        self._recent_bins = recent_bins(settings.tag_bin)
+        self._drafts = state.table("tag_drafts", _Draft)
+        self._chunks = state.table("tag_chunks", _Rows)
+        self._folded = state.table("tag_folded", Tally)
+        self._reported = state.table("tag_reported", Tally)
+        self._progress_table = state.table("tag_counter", _Progress)
+        self._progress = self._progress_table.rows.setdefault("", _Progress())
+
+    def hear(self, times: np.ndarray, clocks: np.ndarray) -> None:
+        """Note accepted rows, tagged or not: they tell a bin with no mention from an outage."""
+        if not len(times):
+            return
+        bins = np.floor(times / self._bin_s)
+        bins = bins[bins >= self._first_open(clocks)]
+        heard = set(bins[np.diff(bins, prepend=np.nan) != 0].astype(np.int64).tolist())
+        if not heard <= self._progress.heard:
+            self._progress.heard |= heard
+            self._progress_table.touch("")
+
+    def add(
+        self,
+        times: np.ndarray,
+        clocks: np.ndarray,
+        post_ids: np.ndarray,
+        tags: np.ndarray,
+        out: Outputs,
+    ) -> None:
+        """Take accepted rows that carry tags, with the partition's clock as each arrived."""
+        if not len(times):
+            return
+        bins = np.floor(times / self._bin_s)
+        dues = np.maximum(bins, self._first_open(clocks))
+        order = np.flatnonzero(dues - bins <= self._recent_bins)
+        if len(order) < len(times):
+            out.skipped["too late for its tags' series"] += len(times) - len(order)
+        slots = dues[order] * (self._recent_bins + 2) + bins[order] - dues[order]
+        by_slot = np.argsort(slots, kind="stable")
+        order = order[by_slot]
+        starts = np.flatnonzero(np.diff(slots[by_slot], prepend=np.nan) != 0)
+        post_id_list, tag_list = post_ids[order].tolist(), tags[order].tolist()
+        for (start, end), due, bin in zip(
+            pairwise([*starts.tolist(), len(order)]),
+            dues[order[starts]].astype(np.int64).tolist(),
+            bins[order[starts]].astype(np.int64).tolist(),
+            strict=True,
+        ):
+            self._note(due, bin, post_id_list[start:end], tag_list[start:end])
+
+    def advance(self, clock: float, out: Outputs) -> None:
+        """Report the bins that `clock` has closed, to every partition, even with nothing to say."""
+        progress = self._progress
+        if not math.isfinite(clock):
+            return
+        closed = float(math.floor((clock - self._grace) / self._bin_s))
+        if closed <= progress.closed:
+            return
+        ready = sorted(
+            (draft.due, draft.bin, key)
+            for key, draft in self._drafts.rows.items()
+            if draft.due < closed
+        )
+        counted = [Counted(due, bin, self._finish(key, bin)) for due, bin, key in ready]
+        heard = sorted(bin for bin in progress.heard if bin < closed)
+        for owner, share in enumerate(self._by_owner(counted)):
+            reports = self._reports(share, heard, closed)
+            out.tag_reports += [(owner, encode_report(report)) for report in reports]
+
+        for key in [key for key in self._reported.rows if int(key) < closed - self._recent_bins]:
+            self._reported.pop(key)
+        progress.heard.difference_update(heard)
+        progress.closed = closed
+        self._progress_table.touch("")
+
+    def _first_open(self, clocks: np.ndarray) -> np.ndarray:
+        return np.fmax(np.floor((clocks - self._grace) / self._bin_s), self._progress.closed)
+
+    def _note(self, due: int, bin: int, post_ids: list[str], tags: list[tuple[str, ...]]) -> None:
+        key = f"{due}/{bin}"
+        draft = self._drafts.put(key, self._drafts.rows.get(key) or _Draft(due, bin))
+        start = 0
+        while start < len(tags):
+            end = min(len(tags), start + FOLD_ROWS - draft.rows)
+            self._chunks.put(f"{key}/{draft.chunks}", _Rows(post_ids[start:end], tags[start:end]))
+            draft.chunks += 1
+            draft.rows += end - start
+            if draft.rows == FOLD_ROWS:
+                self._folded.put(key, self._fold(key))
+            start = end
+
+    def _fold(self, key: str) -> Tally:
+        """Take the slot's rows out of the tables, and return all that it has counted."""
+        draft = self._drafts.rows[key]
+        post_ids: list[str] = []
+        tags: list[tuple[str, ...]] = []
+        for number in range(draft.chunks):
+            if chunk := self._chunks.pop(f"{key}/{number}"):
+                post_ids += chunk.post_ids
+                tags += chunk.tags
+        draft.chunks = draft.rows = 0
+        return _merged(self._folded.pop(key), _count(post_ids, tags))
+
+    def _finish(self, key: str, bin: int) -> Tally:
+        """The bin's totals, for the tags that this slot changed."""
+        news = self._fold(key)
+        self._drafts.pop(key)
+        total = self._reported.put(str(bin), _merged(self._reported.rows.get(str(bin)), news))
+        if total is news:
+            return Tally(dict(news.counts), dict(news.drivers))
+        return Tally(
+            {tag: total.counts[tag] for tag in news.counts if tag in total.counts},
+            {tag: total.drivers[tag] for tag in news.counts if tag in total.drivers},
+        )
+
+    def _by_owner(self, counted: list[Counted]) -> list[list[Counted]]:
+        if self._partitions == 1:
+            return [counted]
+        series_ids = ["#" + tag for item in counted for tag in item.tally.counts]
+        owners = iter(partitions_of(series_ids, self._partitions).tolist())
+        shares: list[list[Counted]] = [[] for _ in range(self._partitions)]
+        for item in counted:
+            # Every owner hears of the bin: a late row shows that the stream was not silent in it.
+            tallies = [Tally() for _ in shares]
+            for (tag, count), owner in zip(item.tally.counts.items(), owners, strict=False):
+                tallies[owner].counts[tag] = count
+                if tag in item.tally.drivers:
+                    tallies[owner].drivers[tag] = item.tally.drivers[tag]
+            for share, tally in zip(shares, tallies, strict=True):
+                share.append(Counted(item.due, item.bin, tally))
+        return shares
+
+    def _reports(self, counted: list[Counted], heard: list[int], closed: float) -> Iterator[Report]:
+        report, names = Report(self._number), 0
+        for piece in chain.from_iterable(map(_pieces, counted)):
+            size = 1 + len(piece.tally.counts) + (1 + MAX_DRIVERS) * len(piece.tally.drivers)
+            if names + size > _REPORT_NAMES and report.counted:
+                yield report
+                report, names = Report(self._number), 0
+            report.counted.append(piece)
+            names += size
+        yield Report(self._number, report.counted, heard[:_REPORT_BINS], _last(heard, 0, closed))
+        for start in range(_REPORT_BINS, len(heard), _REPORT_BINS):
+            bins = heard[start : start + _REPORT_BINS]
+            yield Report(self._number, [], bins, _last(heard, start, closed))
+
+
+def _last(heard: list[int], start: int, closed: float) -> float:
+    """How far a report can vouch when it carries the heard bins from `start` on."""
+    return float(heard[start + _REPORT_BINS]) if start + _REPORT_BINS < len(heard) else closed
+
+
+def _pieces(item: Counted) -> Iterator[Counted]:
+    size = _REPORT_NAMES // (2 + MAX_DRIVERS)
+    counts, drivers = item.tally.counts, item.tally.drivers
+    if len(counts) <= size:
+        yield item
+        return
+    tags = list(counts)
+    for start in range(0, len(tags), size):
+        some = {tag: counts[tag] for tag in tags[start : start + size]}
+        yield Counted(
+            item.due, item.bin, Tally(some, {tag: drivers[tag] for tag in some if tag in drivers})
+        )
+
+
+def _count(post_ids: list[str], tags: list[tuple[str, ...]]) -> Tally:
+    counts: dict[str, int] = {}
+    drivers: dict[str, dict[str, int]] = {}
+    for (post_id, post_tags), rows in Counter(zip(post_ids, tags, strict=True)).most_common():
+        for tag in post_tags:
+            if tag not in counts:
+                counts[tag] = rows
+                drivers[tag] = {post_id: rows}
+                continue
+            counts[tag] += rows
+            posts = drivers[tag]
+            if len(posts) < MAX_DRIVERS or post_id in posts:
+                posts[post_id] = posts.get(post_id, 0) + rows
+    # Most tags are mentioned once. Leaving out their posts halves a report.
+    return Tally(counts, {tag: posts for tag, posts in drivers.items() if counts[tag] > 1})
+
+
+def _merged(total: Tally | None, news: Tally) -> Tally:
+    if total is None:
+        total = news
+    else:
+        for tag, count in news.counts.items():
+            total.counts[tag] = total.counts.get(tag, 0) + count
+        for tag, posts in news.drivers.items():
+            both = Counter(total.drivers.get(tag))
+            both.update(posts)
+            total.drivers[tag] = largest(both, MAX_DRIVERS)
+    if len(total.counts) > MAX_TAGS_PER_BIN:
+        kept = total.counts = largest(total.counts, MAX_TAGS_PER_BIN // 2)
+        total.drivers = {tag: posts for tag, posts in total.drivers.items() if tag in kept}
+    return total

@@ -1,0 +1,283 @@
+"""Sum the partitions' reports for the tags that this partition owns, and keep them as series."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+
+import msgspec
+import numpy as np
+
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.rules import Rules
+from stream_hawkes.engine.series import SeriesEngine
+from stream_hawkes.engine.state import State
+from stream_hawkes.engine.tags_report import (
+    MAX_DRIVERS,
+    Counted,
+    Tally,
+    decode_report,
+    largest,
+    recent_bins,
+)
+from stream_hawkes.events import VOLUME, Events
+from stream_hawkes.messages.alerts import Driver
+from stream_hawkes.settings import Settings
+
+# A tag becomes a series with this many mentions in the recent bins, and stops after as many with
+# none, or a day if that is longer.
+MIN_MENTIONS = 10
+# Counts that may wait for a partition that has fallen behind. Then their bins become missing.
+MAX_WAITING = 1_000_000
+_BIN_OVERHEAD = 5
+_FLUSH_ROWS = 50_000
+
+
+class _Bin(msgspec.Struct, array_like=True, gc=False):
+    totals: dict[str, int] = {}
+    sources: dict[int, Tally] = {}
+
+
+class _Progress(msgspec.Struct, array_like=True, gc=False):
+    sources_closed: list[float]
+    closed: float = -math.inf
+    abandoned: float = -math.inf
+    heard: set[int] = set()
+
+
+class _Tracked(msgspec.Struct, array_like=True, gc=False):
+    last_mention: int
+    usual: float  # mentions per bin, over about a day
+
+
+class TagSums:
+    def __init__(
+        self, number: int, partitions: int, settings: Settings, state: State, rules: Rules
+    ) -> None:
+        self.series = SeriesEngine(settings, state, "tags", rules)
+        self._watchlist = rules.watch
+        self._bin_s = settings.tag_bin
+        self._max_tags = settings.max_tags
+        self._recent_bins = recent_bins(settings.tag_bin)
+        self._day_bins = max(self._recent_bins, round(86400 / settings.tag_bin))
+        self._waiting = state.table("tag_waiting", Counted)
+        self._recent = state.table("tag_recent", _Bin)
+        self._tracked = state.table("tag_tracked", _Tracked)
+        self._progress_table = state.table("tag_sums", _Progress)
+        self._progress = self._progress_table.rows.setdefault(
+            "", _Progress([-math.inf] * partitions)
+        )
+        self._waiting_size = sum(map(_size, self._waiting.rows.values()))
+        self._bins = {int(key): bin for key, bin in self._recent.rows.items()}
+        self._recent_mentions: Counter[str] = Counter()
+        for bin in self._bins.values():
+            self._recent_mentions.update(bin.totals)
+        self._rows: list[tuple[str, int, int]] = []  # (tag, bin, count) not yet given to `series`
+        self._rows_bins: dict[int, _Bin] = {}
+
+    def receive(self, report: bytes, out: Outputs) -> None:
+        """Reports come in order per source. One may be repeated, or say again what others did."""
+        news, progress = decode_report(report), self._progress
+        for counted in news.counted:
+            self._wait(news.source, counted)
+        progress.heard.update(bin for bin in news.heard if bin >= progress.closed)
+        sources_closed = progress.sources_closed
+        sources_closed[news.source] = max(sources_closed[news.source], news.closed)
+        if min(sources_closed) > progress.closed:
+            self._close_until(min(sources_closed), out)
+        if self._waiting_size + len(progress.heard) > MAX_WAITING:
+            self._abandon_oldest(out)
+        self._progress_table.touch("")
+
+    def _wait(self, source: int, counted: Counted) -> None:
+        key = f"{source}/{counted.due}/{counted.bin}"
+        if earlier := self._waiting.rows.get(key):
+            self._waiting_size -= _size(earlier)
+            _raise_to(earlier.tally, counted.tally)
+        self._waiting_size += _size(self._waiting.put(key, earlier or counted))
+
+    def _take_waiting(self, until: float) -> dict[int, list[tuple[int, int, Tally]]]:
+        """(bin, source, tally) by the bin with which they are due."""
+        taken = defaultdict(list)
+        for key, counted in sorted(self._waiting.rows.items()):
+            if counted.due < until:
+                self._waiting.pop(key)
+                self._waiting_size -= _size(counted)
+                due = int(max(counted.due, self._progress.closed))
+                taken[due].append((counted.bin, int(key.partition("/")[0]), counted.tally))
+        return taken
+
+    def _take_heard(self, until: float) -> set[int]:
+        heard = {bin for bin in self._progress.heard if bin < until}
+        self._progress.heard -= heard
+        return heard
+
+    def _abandon_oldest(self, out: Outputs) -> None:
+        """Give up the older half of the waiting bins: a sum that lacks a source would be wrong."""
+        progress = self._progress
+        dues = sorted(progress.heard.union(item.due for item in self._waiting.rows.values()))
+        until = max(progress.closed, dues[len(dues) // 2] + 1.0)
+        lost = self._take_heard(until).union(self._take_waiting(until))
+        out.skipped["tag bins given up while a partition lagged"] += len(lost)
+        progress.closed = progress.abandoned = until
+
+    def _close_until(self, until: float, out: Outputs) -> None:
+        waiting, heard = self._take_waiting(until), self._take_heard(until)
+        steps = sorted(heard.union(waiting))
+        if not waiting and not self._tracked.rows:
+            steps = steps[-self._recent_bins - 1 :]
+        for step in steps:
+            self._close(step, step in heard, waiting.get(step, []), out)
+            if len(self._rows) >= _FLUSH_ROWS:
+                self._flush(out)
+        self._flush(out)
+        self._progress.closed = until
+
+    def _close(
+        self, step: int, heard: bool, due: list[tuple[int, int, Tally]], out: Outputs
+    ) -> None:
+        """Apply what is due with bin `step`: corrections of earlier bins, then its own counts."""
+        tracked = self._tracked.rows
+        changed: dict[int, set[str]] = {}
+        if heard:
+            changed[step] = self._open(step)
+        for number, source, tally in due:
+            if number >= max(step - self._recent_bins, self._progress.abandoned):
+                changed.setdefault(number, self._open(number)).update(
+                    self._apply(number, source, tally)
+                )
+        while len(self._bins) > self._recent_bins + 1:
+            self._forget(min(self._bins))
+
+        newcomers: set[str] = set()
+        for number in sorted(changed):
+            bin = self._rows_bins[number] = self._bins[number]
+            for tag in sorted(changed[number].intersection(tracked)):
+                count = bin.totals.get(tag, 0)
+                self._rows.append((tag, number, count))
+                self._follow(tag, number, count, number == step, out)
+            newcomers.update(changed[number].intersection(bin.totals).difference(tracked))
+        if newcomers:
+            self._admit(newcomers, out)
+
+    def _open(self, number: int) -> set[str]:
+        """Learn that the stream ran in this bin. Returns the tags whose count that settles."""
+        if number in self._bins:
+            return set()
+        self._bins[number] = self._recent.put(str(number), _Bin())
+        return set(self._tracked.rows)
+
+    def _apply(self, number: int, source: int, tally: Tally) -> dict[str, int]:
+        bin = self._bins[number]
+        gains = _raise_to(bin.sources.setdefault(source, Tally()), tally)
+        totals, mentions = bin.totals, self._recent_mentions
+        for tag, gain in gains.items():
+            totals[tag] = totals.get(tag, 0) + gain
+            mentions[tag] = mentions.get(tag, 0) + gain
+        self._recent.touch(str(number))
+        return gains
+
+    def _forget(self, number: int) -> None:
+        self._recent.pop(str(number))
+        mentions = self._recent_mentions
+        for tag, count in self._bins.pop(number).totals.items():
+            if left := mentions.pop(tag) - count:
+                mentions[tag] = left
+
+    def _follow(self, tag: str, number: int, count: int, latest: bool, out: Outputs) -> None:
+        tracked = self._tracked.rows[tag]
+        self._tracked.touch(tag)
+        if latest:
+            tracked.usual += (count - tracked.usual) / self._day_bins
+        if count:
+            tracked.last_mention = max(tracked.last_mention, number)
+        elif number - tracked.last_mention > self._day_bins and not self._watchlist.lists_tag(tag):
+            self._drop(tag, out)
+
+    def _admit(self, tags: set[str], out: Outputs) -> None:
+        """Track the tags that have earned it, if need be in place of much quieter ones."""
+        mentions, watchlist, tracked = self._recent_mentions, self._watchlist, self._tracked.rows
+        for tag in sorted(filter(watchlist.lists_tag, tags)) if watchlist.tags else ():
+            self._track(tag)
+        ranked = sorted(
+            (-mentions[tag], tag)
+            for tag in tags
+            if mentions[tag] >= MIN_MENTIONS and tag not in tracked
+        )
+        if not ranked:
+            return
+        rivals = [
+            (max(mentions[tag], row.usual * self._recent_bins), tag)
+            for tag, row in tracked.items()
+            if not watchlist.lists_tag(tag)
+        ]
+        heapq.heapify(rivals)
+        room = self._max_tags - len(rivals)
+        for _, tag in ranked:
+            if room > 0:
+                room -= 1
+            elif rivals and mentions[tag] > 2 * rivals[0][0]:
+                self._drop(heapq.heappop(rivals)[1], out)
+            else:
+                break
+            self._track(tag)
+
+    def _track(self, tag: str) -> None:
+        """Start with the recent bins, so that a tag that takes off has a past to stand out from."""
+        self._rows_bins |= self._bins
+        self._rows += [(tag, n, self._bins[n].totals.get(tag, 0)) for n in sorted(self._bins)]
+        self._tracked.put(
+            tag, _Tracked(max(self._bins), self._recent_mentions[tag] / self._day_bins)
+        )
+
+    def _drop(self, tag: str, out: Outputs) -> None:
+        self._feed_series(out)
+        self._tracked.pop(tag)
+        self.series.drop("#" + tag)
+
+    def _flush(self, out: Outputs) -> None:
+        self._feed_series(out)
+        self._rows_bins.clear()
+
+    def _feed_series(self, out: Outputs) -> None:
+        if not self._rows:
+            return
+        tags, numbers, counts = zip(*self._rows, strict=True)
+        self._rows.clear()
+        volumes = Events.of(
+            len(tags),
+            kind=VOLUME,
+            key=["#" + tag for tag in tags],
+            time=np.array(numbers) * self._bin_s,
+            count=np.array(counts),
+            bin_s=self._bin_s,
+            source="tags",
+        )
+        alerts_before = len(out.alerts)
+        self.series.process(volumes, out)
+        for alert in out.alerts[alerts_before:]:
+            bin = self._rows_bins.get(round((alert.step_time or 0) / self._bin_s))
+            if bin and alert.series_id and alert.status != "ended":
+                alert.drivers = _drivers(bin, alert.series_id[1:])
+
+
+def _size(counted: Counted) -> int:
+    return _BIN_OVERHEAD + len(counted.tally.counts)
+
+
+def _raise_to(known: Tally, told: Tally) -> dict[str, int]:
+    """Counts only grow, so the larger of two is the later. Returns what each tag gained."""
+    gains = {}
+    for tag, count in told.counts.items():
+        if (gain := count - known.counts.get(tag, 0)) > 0:
+            gains[tag] = gain
+            known.counts[tag] = count
+            if tag in told.drivers:
+                known.drivers[tag] = told.drivers[tag]
+    return gains
+
+
+def _drivers(bin: _Bin, tag: str) -> list[Driver]:
+    posts: dict[str, int] = {}
+    for source in sorted(bin.sources):
+        posts |= bin.sources[source].drivers.get(tag, {})
+    return [Driver(*post) for post in largest(posts, MAX_DRIVERS).items()]
