@@ -4,10 +4,13 @@ Up to CAPACITY forwards the block lists their ages in ticks, in arrival order. F
 forward on it holds counts in age bins. Every whole minute is a bin edge, so counts stay exact.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from stream_hawkes.errors import InputError
 from stream_hawkes.jit import kernel
 
 LIFETIME_H = 48
@@ -15,16 +18,21 @@ TICKS_PER_S = 10_000
 TICKS_PER_H = 3600 * TICKS_PER_S
 CAPACITY = 8192
 
-# Bin i holds the ages in (edge i - 1, edge i].
-_BIN_EDGES = TICKS_PER_S * np.concatenate(
+# Bin i holds the ages in (edge i - 1, edge i]. From 15 min on, none spans over 1/900 of its age.
+_BIN_EDGES = np.concatenate(
     [
-        np.arange(0, 540, 1),
-        np.arange(540, 3600, 3),
-        np.arange(3600, 6 * 3600, 6),
-        np.arange(6 * 3600, 24 * 3600, 30),
-        np.arange(24 * 3600, LIFETIME_H * 3600 + 1, 60),
+        np.arange(0, 60 * TICKS_PER_S, TICKS_PER_S // 4),
+        TICKS_PER_S * np.arange(60, 1800, 1),
+        TICKS_PER_S * np.arange(1800, 3600, 2),
+        TICKS_PER_S * np.arange(3600, 2 * 3600, 4),
+        TICKS_PER_S * np.arange(2 * 3600, 6 * 3600, 10),
+        TICKS_PER_S * np.arange(6 * 3600, 12 * 3600, 30),
+        TICKS_PER_S * np.arange(12 * 3600, LIFETIME_H * 3600 + 61, 60),
     ]
 )
+# After the bins: every age is the anchor plus a multiple of the step, such as a whole second.
+# Ties do not excite each other, so a fit depends on the step even where bins are far wider.
+_ANCHOR, _STEP = CAPACITY - 2, CAPACITY - 1
 
 
 class Cascade(NamedTuple):
@@ -37,21 +45,70 @@ class Cascade(NamedTuple):
     counts: np.ndarray
     widths_h: np.ndarray
 
+    def count_by(self, ages_h: ArrayLike) -> np.ndarray:
+        totals = np.append(0.0, np.cumsum(self.counts))
+        return totals[np.searchsorted(self.ages_h, np.asarray(ages_h), "right")]
+
+
+class _SteppedCascade(Cascade):
+    step_h: float
+
+
+def step_of(cascade: Cascade) -> float:
+    """The spacing of the ages that a bin's forwards can have, back from its end. 0 means any."""
+    return cascade.step_h if type(cascade) is _SteppedCascade else 0.0
+
+
+def cascade_of(times: ArrayLike, end: float) -> Cascade:
+    """Check a user's ages, which may be in any order and unit, and group their ties."""
+    try:
+        given, end = np.asarray(times), float(end)
+        if given.dtype.kind in "mMc":
+            raise TypeError(f"they are {given.dtype}")
+        ages = given.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"times and end must be plain numbers in one unit: {error}") from None
+    if ages.ndim != 1:
+        raise InputError(f"times must be one list of ages, not an array of shape {ages.shape}.")
+    if not 0 < end < math.inf:
+        raise InputError(f"end must be a finite age above 0, not {end}.")
+    ages.sort()
+    if len(ages) and not (ages[0] >= 0 and ages[-1] <= end):
+        if not np.isfinite(ages).all():
+            raise InputError("times contain NaN or infinity.")
+        raise InputError(
+            f"times must be ages since the post, from 0 to end ({end:g}), but they run from "
+            f"{ages[0]:g} to {ages[-1]:g}. To fit the early ones, pass times[times <= end]."
+        )
+    return _grouped(ages, end, 1.0)
+
 
 @kernel
 def record(block: np.ndarray, forwards: int, age_ticks: int) -> int:
-    """Add to a block that holds `forwards`. Returns the index changed, or -1 if all were."""
+    """Add to a block that holds `forwards`. Returns the index changed, or -1 if several were."""
     if forwards < CAPACITY:
         block[forwards] = age_ticks
         return forwards
     if forwards == CAPACITY:
         listed = block.copy()
         block[:] = 0
+        block[_ANCHOR] = age_ticks
         for age in listed:
-            block[_bin_of(age)] += 1
+            _count_in_bin(block, np.int64(age))
+    index = _count_in_bin(block, np.int64(age_ticks))
+    return index if forwards > CAPACITY else -1
+
+
+@kernel
+def _count_in_bin(block: np.ndarray, age_ticks: np.int64) -> int:
     index = _bin_of(age_ticks)
     block[index] += 1
-    return index if forwards > CAPACITY else -1
+    step, offset = np.int64(block[_STEP]), abs(age_ticks - np.int64(block[_ANCHOR]))
+    # A forward that was stamped before its post counts at age 0, which may be off the steps.
+    if step == 1 or age_ticks == 0 or (offset % step if step else offset) == 0:
+        return index
+    block[_STEP] = math.gcd(step, offset)
+    return -1
 
 
 @kernel
@@ -74,30 +131,52 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
             block[index] = min(max(block[index] + ticks, 0), _BIN_EDGES[-1] + 1)
         return
     counts = block.copy()
-    block[:] = 0
+    block[:_ANCHOR] = 0
+    block[_ANCHOR] = (counts[_ANCHOR] + ticks) % max(np.int64(counts[_STEP]), 1)
     for index in range(len(_BIN_EDGES)):
-        block[_bin_of(_BIN_EDGES[index] + ticks)] += counts[index]
+        # Spread each bin over those that it now overlaps: whole bins would leave a comb.
+        end = _BIN_EDGES[index] + ticks
+        start = _BIN_EDGES[index - 1] + ticks if index else end - 1
+        target, moved = _bin_of(start + 1), 0
+        while moved < counts[index]:
+            edge = min(_BIN_EDGES[target], end) if target < len(_BIN_EDGES) - 1 else end
+            by_edge = round(counts[index] * (edge - start) / (end - start))
+            block[target] += by_edge - moved
+            target, moved = target + 1, by_edge
 
 
 def read(block: np.ndarray, forwards: int, age_ticks: int) -> Cascade:
     """The forwards aged at most `age_ticks`."""
     if forwards <= CAPACITY:
-        return Cascade(*_group_ties(np.sort(block[:forwards]), age_ticks))
+        ticks = block[:forwards].astype(np.float64)
+        ticks.sort()
+        return _grouped(ticks, float(age_ticks), float(TICKS_PER_H))
     used = np.flatnonzero(block[: _bin_of(age_ticks) + 1])
-    ends = np.minimum(_BIN_EDGES[used], age_ticks)
-    widths = ends - _BIN_EDGES[np.maximum(used - 1, 0)]
-    return Cascade(ends / TICKS_PER_H, block[used].astype(np.float64), widths / TICKS_PER_H)
+    starts, ends = _BIN_EDGES[np.maximum(used - 1, 0)], np.minimum(_BIN_EDGES[used], age_ticks)
+    anchor, step = int(block[_ANCHOR]), max(int(block[_STEP]), 1)
+    first, last = starts + 1 + (anchor - starts - 1) % step, ends - (ends - anchor) % step
+    widths = np.where(last > first, last - first + step, 0)
+    ends = np.where(last >= first, last, ends)
+    cascade = _SteppedCascade(
+        ends / TICKS_PER_H, block[used].astype(np.float64), widths / TICKS_PER_H
+    )
+    cascade.step_h = step / TICKS_PER_H
+    return cascade
+
+
+def _grouped(ascending: np.ndarray, end: float, per_hour: float) -> Cascade:
+    columns = np.zeros((3, len(ascending)))
+    groups = _group_ties(ascending, end, per_hour, columns)
+    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups])
 
 
 @kernel
-def _group_ties(ticks: np.ndarray, age_ticks: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    ages_h, counts = np.empty(len(ticks)), np.zeros(len(ticks))
+def _group_ties(ascending: np.ndarray, end: float, per_hour: float, columns: np.ndarray) -> int:
     groups = 0
-    for index in range(len(ticks)):
-        if ticks[index] > age_ticks:
+    for index in range(len(ascending)):
+        if ascending[index] > end:
             break
-        if index == 0 or ticks[index] != ticks[index - 1]:
-            ages_h[groups] = ticks[index] / TICKS_PER_H
-            groups += 1
-        counts[groups - 1] += 1
-    return ages_h[:groups], counts[:groups], np.zeros(groups)
+        groups += index == 0 or ascending[index] != ascending[index - 1]
+        columns[0, groups - 1] = ascending[index] / per_hour
+        columns[1, groups - 1] += 1
+    return groups
