@@ -1,0 +1,172 @@
+"""One file or pipe to events, in its own order. Its content tells what kind of file it is."""
+
+import codecs
+import gzip
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from io import BufferedReader
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_hawkes.errors import InputError
+from stream_hawkes.formats.cascades import is_cascade, read_cascades
+from stream_hawkes.formats.decode import EMPTY, Decoder
+from stream_hawkes.formats.decoded import Decoded
+from stream_hawkes.formats.refusals import MAX_LINE_BYTES
+from stream_hawkes.settings.input import InputSettings
+
+Clock = Callable[[], float]
+
+BLOCK_BYTES = 4 << 20
+_HEADER_WITHIN_LINES = 50
+_JSON_OBJECT = re.compile(rb'\s*\{\s*("|$)')
+_JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|\]|$)")
+
+
+def read_stream(
+    stream: BufferedReader, source: str, settings: InputSettings, now: Clock, live: bool = False
+) -> Iterator[Decoded]:
+    """With `live`, yield whatever has arrived and do not wait for a full block."""
+    try:
+        opened: Any = gzip.GzipFile(fileobj=stream) if stream.peek(1)[:1] == b"\x1f" else stream
+        if opened.peek(5).startswith(b"PAR1\x15"):
+            yield from _read_parquet(opened, opened is stream, source, settings, now)
+            return
+        read = opened.read1 if live else opened.read
+        pieces = iter(lambda: read(BLOCK_BYTES), b"")
+        if settings.encoding:
+            pieces = (text.encode() for text in codecs.iterdecode(pieces, settings.encoding))
+        yield from _read_text(_whole_lines(pieces), source, settings, now)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{source} is a damaged or unfinished gzip file: {error}") from None
+    except UnicodeError as error:
+        raise InputError(f"{source} is not in --encoding {settings.encoding}: {error}") from None
+
+
+def _read_parquet(
+    stream: Any, is_plain: bool, source: str, settings: InputSettings, now: Clock
+) -> Iterator[Decoded]:
+    from stream_hawkes.formats.parquet import read_parquet
+
+    if settings.format != "native":
+        raise _not_json(source, settings)
+    if is_plain and stream.seekable():
+        yield from read_parquet(stream, source, settings, now)
+        return
+    # Parquet is read from its end.
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        yield from read_parquet(copy, source, settings, now)
+
+
+def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks that end with a line. An endless line is cut, still long enough to be refused."""
+    rest = bytearray()
+    for piece in pieces:
+        # A lone CR ends a line too, but the last byte may be half of a CRLF.
+        if end := piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1:
+            yield b"".join((rest, memoryview(piece)[:end]))
+            rest = bytearray(piece[end:])
+        elif len(rest) <= MAX_LINE_BYTES:
+            rest += piece
+    if rest:
+        yield bytes(rest + b"\n")
+
+
+def _read_text(
+    blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
+) -> Iterator[Decoded]:
+    """Find the first line that shows the kind of file, and hand over to that kind's reader."""
+    start, headers = b"", []
+    for block in blocks:
+        seen = len(start.splitlines())
+        start += block if start else block.removeprefix(codecs.BOM_UTF8)
+        whole = chain([start], blocks)
+        first_lines = re.split(rb"\r\n|\n|\r", start, maxsplit=_HEADER_WITHIN_LINES)[:-1]
+        for number, line in enumerate(first_lines[seen:], seen + 1):
+            if not line.strip():
+                continue
+            if not headers and _JSON_ARRAY.match(line):
+                yield from _read_json_array(whole, source, settings, now)
+                return
+            if _JSON_OBJECT.match(line):
+                yield from _read_json_lines(whole, source, settings, now)
+                return
+            if is_cascade(line):
+                yield from read_cascades(whole, source, now)
+                return
+            # Imported here, so that JSON never waits for Arrow to load.
+            from stream_hawkes.formats.delimited import DelimitedReader, as_header
+
+            headers.append(header := as_header(line, settings))
+            if header.usable and settings.format == "native":
+                rest = re.split(rb"\r\n|\n|\r", start, maxsplit=number)[-1]
+                reader = DelimitedReader(header, source, settings)
+                yield from reader.read(chain([rest], blocks), number + 1, now)
+                return
+        if len(first_lines) >= _HEADER_WITHIN_LINES:
+            break
+
+    if b"\0" in start[:1000]:
+        raise InputError(
+            f"Nothing in {source} is usable: it is not UTF-8 text, gzip or Parquet. "
+            "Unpack an archive, save a workbook as CSV, or give --encoding utf-16."
+        )
+    if headers and settings.format != "native":
+        raise _not_json(source, settings)
+    if headers:
+        # This raises, and names the column that the likeliest header lacks.
+        DelimitedReader(
+            max(headers, key=lambda one: (one.matched, len(one.names))), source, settings
+        )
+    yield from _read_json_lines(chain([start], blocks), source, settings, now)
+
+
+def _not_json(source: str, settings: InputSettings) -> InputError:
+    return InputError(
+        f"Nothing in {source} is usable: --format {settings.format} takes JSON messages, "
+        "and it holds none. A table needs no --format."
+    )
+
+
+def _read_json_lines(
+    blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
+) -> Iterator[Decoded]:
+    return _decode_each((block.splitlines() for block in blocks), source, settings, now)
+
+
+def _read_json_array(
+    blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
+) -> Iterator[Decoded]:
+    text = bytearray()
+    for block in blocks:
+        text += block
+        if len(text) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{source} is one JSON array of more than {MAX_LINE_BYTES:,} bytes. "
+                "Write one message to a line, as `jq -c '.[]'` does."
+            )
+    try:
+        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{source} starts as a JSON array, but is broken: {error}") from None
+    return _decode_each(iter([list(map(bytes, items))]), source, settings, now)
+
+
+def _decode_each(
+    batches: Iterator[list[bytes]], source: str, settings: InputSettings, now: Clock
+) -> Iterator[Decoded]:
+    decoder, first = Decoder(settings), 1
+    for values in batches:
+        positions = np.arange(first, first + len(values))
+        decoded = decoder.decode(values, source, positions, np.full(len(values), now()))
+        # A blank line is layout, and not a message.
+        del decoded.skipped[EMPTY]
+        first += len(values)
+        yield decoded
