@@ -1,6 +1,7 @@
 """Real Kafka and Redis servers for tests, from deploy/local/stack."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import redis
 
 SCRIPT = Path(__file__).parent.parent / "deploy" / "local" / "stack"
+free_port = runpy.run_path(str(SCRIPT))["free_port"]
 
 
 class Stack:
