@@ -1,0 +1,169 @@
+"""Publish a series' forecasts, keep some as trials, and score and learn from those."""
+
+import msgspec
+import numpy as np
+
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.series_rows import Bins, Series, Spans
+from stream_hawkes.engine.state import State, encode_row
+from stream_hawkes.messages.base import output_id
+from stream_hawkes.messages.volumes import (
+    HipParameters,
+    VolumeErrors,
+    VolumeEvaluation,
+    VolumeForecast,
+)
+from stream_hawkes.models import volume
+from stream_hawkes.models.volume_history import (
+    DAY_S,
+    VolumeHistory,
+    bins_in,
+    repeat_last,
+    season_bins,
+)
+
+MODEL = "adaptive"
+
+
+class Latest(msgspec.Struct, array_like=True, gc=False):
+    start: int
+    expected: np.ndarray  # the counts forecast from bin `start` until the next refit
+    message: bytes  # the VolumeForecast, packed because few are ever read again
+
+
+class Trial(msgspec.Struct, array_like=True, gc=False):
+    """A published forecast that waits for its bins to pass."""
+
+    forecast_id: str
+    as_of: float
+    start: int
+    bounds: np.ndarray
+    repeat: np.ndarray
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    lessons: np.ndarray
+    trials: list[Trial]
+
+
+class SeriesForecaster:
+    def __init__(self, state: State, name: str, bins: Bins) -> None:
+        self._name = name
+        self._bins = bins
+        self._tracked = state.tracked
+        self._latest = state.table(f"{name}_latest", Latest)
+        self._records = state.table(f"{name}_trials", Record)
+
+    def forecast(self, series_id: str, series: Series, history: VolumeHistory) -> VolumeForecast:
+        record = self._records.rows.get(series_id)
+        prediction = volume.predict(history, record.lessons if record else volume.blank_lessons())
+        return self._message(series_id, series, history, prediction)
+
+    def publish(self, series_id: str, series: Series, spans: Spans, out: Outputs) -> None:
+        """Refit, and set when the next refit is due. A trial starts every `spans.trial` bins."""
+        end = series.end
+        record = self._records.rows.get(series_id)
+        record = record or self._records.put(series_id, Record(volume.blank_lessons(), []))
+        newest = record.trials[-1].start if record.trials else None
+        starts_trial = newest is None or end // spans.trial > newest // spans.trial
+        if starts_trial:
+            self._score_elapsed(series_id, series, record, out)
+            self._bins.trim(series_id, series, spans)
+
+        history = self._bins.history(series_id, series, spans)
+        prediction = volume.predict(history, record.lessons)
+        forecast = self._message(series_id, series, history, prediction)
+        out.forecasts.append(forecast)
+        if starts_trial:
+            repeat = repeat_last(history.counts, season_bins(series.bin_s), spans.scored)
+            bounds = prediction.bounds[:, : spans.scored].astype(np.float32)
+            trial = Trial(forecast.id, forecast.as_of, end, bounds, repeat.astype(np.float32))
+            record.trials.append(trial)
+            self._records.touch(series_id)
+
+        wait = min(spans.refit - end % spans.refit, spans.trial - end % spans.trial)
+        series.refit_at = end + wait
+        series.alarm = 3 * max(forecast.high[:wait]) + 10
+        packed = encode_row(forecast) if self._tracked else b""
+        self._latest.put(series_id, Latest(end, prediction.bounds[1, :wait].copy(), packed))
+
+    def expected(self, series_id: str, start: int, end: int) -> np.ndarray:
+        """What the latest forecast said about these bins, NaN where it does not reach."""
+        latest = self._latest.rows.get(series_id)
+        said = latest.expected[start - latest.start : end - latest.start] if latest else np.empty(0)
+        if len(said) == end - start:
+            return said
+        return np.concatenate([said, np.full(end - start - len(said), np.nan)])
+
+    def drop(self, series_id: str) -> None:
+        self._latest.pop(series_id)
+        self._records.pop(series_id)
+
+    def _message(
+        self, series_id: str, series: Series, history: VolumeHistory, prediction: volume.Prediction
+    ) -> VolumeForecast:
+        as_of = series.start_of(series.end)
+        low, count, high = prediction.bounds.round(3).tolist()
+        last_day = history.counts[-max(7, bins_in(DAY_S, series.bin_s)) :]
+        last_day = last_day[~np.isnan(last_day)]
+        total = round(sum(count), 3)
+        return VolumeForecast(
+            id=output_id("volume_forecast", self._name, series_id, as_of, series.plans),
+            series_id=series_id,
+            model=MODEL,
+            as_of=as_of,
+            bin_s=series.bin_s,
+            count=count,
+            low=low,
+            high=high,
+            total=total,
+            total_low=min(total, round(float(prediction.total_low), 3)),
+            total_high=max(total, round(float(prediction.total_high), 3)),
+            usual=float(last_day.sum()) / len(last_day),
+            stimulus=prediction.stimulus.round(3).tolist(),
+            planned_bins=int(np.count_nonzero(history.planned >= 0)),
+            hip=HipParameters(*prediction.hip),
+        )
+
+    def _score_elapsed(self, series_id: str, series: Series, record: Record, out: Outputs) -> None:
+        while record.trials:
+            trial = record.trials[0]
+            end = trial.start + len(trial.repeat)
+            if end > series.end:
+                return
+            del record.trials[0]
+            actual = self._bins.counts.read(series_id, trial.start, end)
+            if not np.isnan(actual).all():
+                volume.learn(record.lessons, trial.bounds, actual)
+                out.evaluations.append(_evaluation(series_id, series, trial, actual))
+
+
+def _evaluation(
+    series_id: str, series: Series, trial: Trial, actual: np.ndarray
+) -> VolumeEvaluation:
+    seen = ~np.isnan(actual)
+    happened = actual[seen]
+    low, count, high = trial.bounds[:, seen]
+    return VolumeEvaluation(
+        id=output_id("volume_evaluation", trial.forecast_id),
+        forecast_id=trial.forecast_id,
+        series_id=series_id,
+        model=MODEL,
+        as_of=trial.as_of,
+        bin_s=series.bin_s,
+        scored_bins=len(happened),
+        missing_bins=len(actual) - len(happened),
+        actual=float(happened.sum()),
+        published=_errors(count, happened),
+        repeat=_errors(trial.repeat[seen], happened),
+        coverage=int(np.count_nonzero((low <= happened) & (happened <= high))) / len(happened),
+    )
+
+
+def _errors(forecast: np.ndarray, actual: np.ndarray) -> VolumeErrors:
+    total, actual_total = float(forecast.sum(dtype=np.float64)), float(actual.sum())
+    return VolumeErrors(
+        total=round(total, 3),
+        percentage_error=abs(total - actual_total) / actual_total if actual_total else None,
+        mean_absolute_error=float(np.abs(forecast - actual).sum()) / len(actual),
+    )
