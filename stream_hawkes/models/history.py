@@ -90,8 +90,8 @@ def record(block: np.ndarray, forwards: int, age_ticks: int) -> int:
         block[forwards] = age_ticks
         return forwards
     if forwards == CAPACITY:
-        listed = block.copy()
-        block[:] = 0
+        listed = block[:CAPACITY].copy()
+        block[:CAPACITY] = 0
         block[_ANCHOR] = age_ticks
         for age in listed:
             _count_in_bin(block, np.int64(age))
@@ -130,7 +130,7 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
         for index in range(forwards):
             block[index] = min(max(block[index] + ticks, 0), _BIN_EDGES[-1] + 1)
         return
-    counts = block.copy()
+    counts = block[:CAPACITY].copy()
     block[:_ANCHOR] = 0
     block[_ANCHOR] = (counts[_ANCHOR] + ticks) % max(np.int64(counts[_STEP]), 1)
     for index in range(len(_BIN_EDGES)):

@@ -77,11 +77,6 @@ def fit_cascade(cascade: Cascade, end_h: float) -> SehpFit:
     return SehpFit(*maximise_likelihood(*cascade, step_of(cascade), end_h), end_h, cascade)
 
 
-def excitation(cascade: Cascade, beta: float, at_h: float) -> float:
-    """Σ e^(-β(at - t_j)) over the forwards aged at most `at_h`."""
-    return _excitation(*cascade, step_of(cascade), float(beta), float(at_h))
-
-
 def log_likelihood(times: ArrayLike, end: float, v: float, alpha: float, beta: float) -> float:
     """Σ log rate(t_i) - (v/β)(1 - e^(-β end)) - (α/β) Σ (1 - e^(-β(end - t_i)))."""
     _check_parameters(v, alpha, beta)
@@ -138,17 +133,3 @@ def _expect(
         exponent = beta * (ages[i] - end)
         counts[i] = observed + (to_come if exponent > 40 else -to_come * math.expm1(-exponent))
     return outside
-
-
-@kernel
-def _excitation(
-    ages: np.ndarray, counts: np.ndarray, widths: np.ndarray, step: float, beta: float, at: float
-) -> float:
-    total = 0.0
-    for i in range(len(ages)):
-        middle = ages[i] - max(widths[i] - step, 0.0) / 2
-        if middle <= at:
-            half = beta * math.sqrt(max(widths[i] ** 2 - step**2, 0.0)) / 2
-            spread = math.sinh(half) / half if 0 < half < 20 else 1.0
-            total += counts[i] * spread * math.exp(-beta * (at - middle))
-    return total

@@ -13,9 +13,11 @@ from stream_hawkes.jit import kernel
 # β·end is bounded, so the fit is free of the time unit. Over 6 h these are 0.01 and 300 per hour.
 SLOWEST_DECAY, FASTEST_DECAY = 0.06, 1800.0
 
-_GRID = np.linspace(math.log(SLOWEST_DECAY), math.log(FASTEST_DECAY), 17)
-# How far below the best, in log-likelihood per forward, a grid point may hide a higher peak.
-_HIDDEN_PER_FORWARD = 0.05
+_LOWEST, _HIGHEST = math.log(SLOWEST_DECAY), math.log(FASTEST_DECAY)
+_COARSE_POINTS = 9
+# How far a peak may rise above the points on either side: after the coarse scan, in
+# log-likelihood per forward, and after the next, in log-likelihood. Measured on real posts.
+_HIDDEN_PER_FORWARD, _HIDDEN = 0.05, 0.5
 _LOG_BETA_TOLERANCE = 1e-3
 _MAX_EXPONENT = 300.0
 _NEGLIGIBLE = math.exp(-_MAX_EXPONENT)
@@ -23,7 +25,10 @@ _LN_2 = math.log(2)
 # Rows of the work array.
 _GAP, _COUNT, _WIDTH, _DECAY, _FROM_POST, _FROM_FORWARDS = range(6)
 
-_fast = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_LANES = 8
+
+# These allocate nothing and are only called from kernels, so need no reference counts or wrappers.
+_fast = kernel(fastmath=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @kernel
@@ -31,14 +36,15 @@ def maximise_likelihood(
     ages: np.ndarray, counts: np.ndarray, widths: np.ndarray, step: float, end: float
 ) -> tuple[float, float, float, float, float, int]:
     """v, α, β, the log-likelihood, the rate just after `end`, and N, for a Cascade's columns."""
-    groups = len(ages)
-    work = np.empty((6, groups))
+    # Empty groups in front make the loops whole SIMD vectors.
+    padding = -len(ages) % _LANES
+    work = np.zeros((6, padding + len(ages)))
     forwards = previous = exposure = 0.0
     binned = False
-    for i in range(groups):
-        work[_GAP, i] = (ages[i] - widths[i] - previous) / end
-        work[_COUNT, i] = counts[i]
-        work[_WIDTH, i] = widths[i] / end
+    for i in range(len(ages)):
+        work[_GAP, padding + i] = (ages[i] - widths[i] - previous) / end
+        work[_COUNT, padding + i] = counts[i]
+        work[_WIDTH, padding + i] = widths[i] / end
         forwards += counts[i]
         exposure += counts[i] * (end - ages[i] + max(widths[i] - step, 0.0) / 2) / end
         binned |= widths[i] > 0
@@ -47,33 +53,39 @@ def maximise_likelihood(
         return 0.0, 0.0, SLOWEST_DECAY / end, 0.0, 0.0, 0
 
     post = (forwards, exposure, (end - previous) / end, step / end, binned)
-    log_likelihood, beta, _, v, alpha, intensity = _highest_peak(work, post)
+    scan = np.empty((3, 4 * _COARSE_POINTS - 3))
+    log_likelihood, beta, _, v, alpha, intensity = _highest_peak(work, post, scan)
     log_likelihood -= forwards * math.log(end)
     return v / end, alpha / end, beta / end, log_likelihood, intensity / end, round(forwards)
 
 
 @_fast
-def _highest_peak(work: np.ndarray, post: tuple) -> tuple:
-    """Scan every other grid point, then the rest where it may matter, then climb each peak."""
-    points = len(_GRID)
-    heights = np.empty(points)
-    hidden = _HIDDEN_PER_FORWARD * post[0]
-    best = fit = _profile(work, post, _GRID[0], 0.5)
-    heights[0] = best[0]
-    for k in range(2, points, 2):
-        fit = _profile(work, post, _GRID[k], fit[2])
-        heights[k] = fit[0]
+def _highest_peak(work: np.ndarray, post: tuple, scan: np.ndarray) -> tuple:
+    """Scan log β coarsely, twice halve the steps that may hide the top, then climb each peak."""
+    places, heights, shares = scan[0], scan[1], scan[2]
+    best = fit = (-1e300, 0.0, 0.5, 0.0, 0.0, 0.0)
+    for k in range(_COARSE_POINTS):
+        places[k] = _LOWEST + (_HIGHEST - _LOWEST) * k / (_COARSE_POINTS - 1)
+        fit = _profile(work, post, places[k], fit[2])
+        heights[k], shares[k] = fit[0], fit[2]
         best = fit if fit[0] > best[0] else best
-    for k in range(1, points, 2):
-        heights[k] = min(heights[k - 1], heights[k + 1])
-        if max(heights[k - 1], heights[k + 1]) >= best[0] - hidden:
-            fit = _profile(work, post, _GRID[k], best[2])
-            heights[k] = fit[0]
-            best = fit if fit[0] > best[0] else best
+
+    points, margin = np.int64(_COARSE_POINTS), _HIDDEN + _HIDDEN_PER_FORWARD * post[0]
+    for hidden in (margin, _HIDDEN):
+        for k in range(points - 1, 0, -1):
+            if max(heights[k - 1], heights[k]) >= best[0] - hidden:
+                place = (places[k - 1] + places[k]) / 2
+                fit = _profile(work, post, place, (shares[k - 1] + shares[k]) / 2)
+                best = fit if fit[0] > best[0] else best
+                for j in range(points, k, -1):
+                    places[j], heights[j], shares[j] = places[j - 1], heights[j - 1], shares[j - 1]
+                places[k], heights[k], shares[k] = place, fit[0], fit[2]
+                points += 1
+
     for k in range(points):
         left, right = max(k - 1, 0), min(k + 1, points - 1)
-        if heights[k] >= max(heights[left], heights[right], best[0] - hidden):
-            bracket = _GRID[left], _GRID[k], _GRID[right]
+        if heights[k] >= max(heights[left], heights[right], best[0] - margin):
+            bracket = places[left], places[k], places[right]
             best = _climb(work, post, bracket, (heights[left], heights[k], heights[right]), best)
     return best
 

@@ -17,7 +17,7 @@ class Audience:
     PEAK: ClassVar[float] = 1.55
 
     def activity(self, times: np.ndarray) -> np.ndarray:
-        """Relative to the daily mean: lowest at 04:00 UTC, with peaks at noon and in the evening."""
+        """Relative to the daily mean: lowest at 04:00 UTC, with peaks at noon and at 20:00."""
         quietest_s = np.where(times < self.habits_change_at, 4 * 3600, 12 * 3600)
         angle = (2 * np.pi / _DAY_S * ((times - quietest_s) % _DAY_S)).astype(np.float32)
         return 1 - 0.55 * np.cos(angle) - 0.28 * np.cos(2 * angle) - 0.1 * np.sin(angle)
