@@ -25,7 +25,7 @@ __all__ = ["Decoded", "Decoder"]
 Parser = Callable[[bytes], Parsed]
 
 EMPTY = "empty"
-_FAILURES = (Refusal, msgspec.DecodeError, UnicodeDecodeError)
+_FAILURES = (Refusal, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
@@ -41,7 +41,7 @@ class Decoder:
         elif settings.field:
             self._parsers = [LooseParser(settings)]
         else:
-            clean = (msgspec.json.Decoder(shape).decode for shape in (Message, Volume))
+            clean = msgspec.json.Decoder(Message).decode, msgspec.json.Decoder(Volume).decode
             self._parsers = [*clean, LooseParser(settings)]
 
     def decode(
@@ -100,6 +100,8 @@ class Decoder:
                 return parse(value)
             except Refusal as refusal:
                 failure = refusal.with_traceback(None)
+            except RecursionError:
+                failure = _too_deep()
             except UnicodeDecodeError as error:
                 failure = Refusal(refusals.BROKEN_TEXT, error.reason)
             except msgspec.ValidationError as error:
@@ -143,8 +145,12 @@ def _past_limit(value: bytes) -> Refusal | None:
         marks = np.frombuffer(_STRINGS.sub(b"", value), np.uint8) | 32
         depths = np.cumsum((marks == ord("{")).astype(np.int8) - (marks == ord("}")))
         if depths.max(initial=0) > MAX_NESTING:
-            return Refusal(refusals.OVER_LIMIT, f"nested more than {MAX_NESTING} deep")
+            return _too_deep()
     return None
+
+
+def _too_deep() -> Refusal:
+    return Refusal(refusals.OVER_LIMIT, f"nested more than {MAX_NESTING} deep")
 
 
 def _flattened(parsed: list[Any], odd: list[int]) -> tuple[list[Any], np.ndarray]:

@@ -61,7 +61,7 @@ class DelimitedReader:
         for block in chain(blocks, [None]):
             if not (text := unfinished + (block or b"")):
                 continue
-            lines = cache(lambda text=text: text.splitlines(keepends=True))  # type: ignore[misc]
+            lines = cache(lambda text=text: text.splitlines(keepends=True))
             rejected: list[Rejected] = []
             if regular := self._split_regular(text):
                 columns, used = regular

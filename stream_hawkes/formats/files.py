@@ -32,7 +32,7 @@ def read_files(
     """
     with ExitStack() as copies:
         readers = []
-        for path in map(os.fspath, paths):
+        for path in map(str, paths):
             name = STANDARD_INPUT if path == "-" else os.fsencode(path).decode(errors="replace")
             readers.append(partial(_read_file, _rereadable(path, copies), name, settings, now))
         yield from in_time_order(readers)

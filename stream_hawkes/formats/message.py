@@ -103,7 +103,7 @@ def _numbers(values: list[Any]) -> np.ndarray:
     column = np.empty(len(values))
     try:
         # Twice as fast as NumPy's own conversion of a list.
-        struct.Struct(f"{len(values)}d").pack_into(column, 0, *values)
+        struct.Struct(f"{len(values)}d").pack_into(column.data, 0, *values)
     except struct.error:
         column[:] = [value.timestamp() if type(value) is datetime else value for value in values]
     return column

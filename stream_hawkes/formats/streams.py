@@ -83,7 +83,8 @@ def _read_text(
     blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
 ) -> Iterator[Decoded]:
     """Find the first line that shows the kind of file, and hand over to that kind's reader."""
-    start, headers = b"", []
+    start = b""
+    headers: list[Any] = []
     for block in blocks:
         seen = len(start.splitlines())
         start += block if start else block.removeprefix(codecs.BOM_UTF8)

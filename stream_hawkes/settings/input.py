@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
-from stream_hawkes.settings.field import one_of, setting
+from stream_hawkes.settings.field import duration, one_of, setting
 
 PLATFORMS = ("bluesky", "x", "weibo", "mastodon")
 FIELDS = (
@@ -83,4 +83,7 @@ class InputSettings:
         "wss://jetstream2.us-east.bsky.network/subscribe",
         websocket_url,
         "The Jetstream server behind the source `bluesky`.",
+    )
+    jetstream_rewind: float | None = setting(
+        None, duration, "Start the source `bluesky` this long ago, as after a restart."
     )

@@ -1,0 +1,154 @@
+"""Bluesky's Jetstream, versions 1 and 2.
+
+Times are Jetstream's, since a record's `createdAt` is whatever its client claims. A repost tells
+when the original was made only through the TID that ends its URI, so posts use their TID too.
+"""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from math import nan
+from typing import Annotated
+
+import msgspec
+
+from stream_hawkes.formats import refusals
+from stream_hawkes.formats.message import Message, Moment, Parsed, TextId
+from stream_hawkes.formats.native import OTHER_MESSAGE
+from stream_hawkes.formats.platforms.common import Number, Shape, hashtags_in
+from stream_hawkes.formats.refusals import KEPT_CHARS, MAX_AHEAD_S, Refusal
+from stream_hawkes.formats.tags import within_limits
+
+POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
+
+_TID = re.compile("[2-7a-j][2-7a-z]{12}")
+_TO_BASE_32 = bytes.maketrans(
+    b"234567abcdefghijklmnopqrstuvwxyz", b"0123456789abcdefghijklmnopqrstuv"
+)
+_IN_POST_URI = f"/{POSTS}/"
+# Two of these and the collection make a URI within the limit on ids.
+_UriPart = Annotated[str, msgspec.Meta(max_length=240)]
+
+
+class _Link(Shape):
+    uri: TextId | None = None
+    record: "_Link | None" = None  # an embed wraps its link once, or twice with media
+
+
+class _Feature(Shape):
+    tag: str = ""
+
+
+class _Facet(Shape):
+    features: tuple[_Feature, ...] = ()
+
+
+class _Record(Shape):
+    subject: _Link | str | None = None
+    text: str = ""
+    embed: _Link | None = None
+    facets: tuple[_Facet, ...] | None = None
+    tags: tuple[str, ...] | None = None
+
+
+class _Commit(Shape):
+    operation: str = ""
+    collection: str = ""
+    rkey: _UriPart = ""
+    record: _Record | None = None
+    # Version 1 has these two outside.
+    did: _UriPart = ""
+    time: Moment | None = None
+
+
+class _Frame(Shape):
+    did: _UriPart = ""
+    time_us: Number | None = None
+    commit: _Commit | None = None
+    payload: _Commit | None = None
+    frame_type: str = msgspec.field(default="", name="$type")
+
+
+class _Collection(Shape):
+    collection: str = ""
+
+
+class _AnyFrame(Shape):
+    commit: _Collection | None = None
+    payload: _Collection | None = None
+
+
+_decode = msgspec.json.Decoder(_Frame).decode
+_decode_any = msgspec.json.Decoder(_AnyFrame).decode
+
+
+def parser() -> Callable[[bytes], Parsed]:
+    return _parse
+
+
+def _parse(value: bytes) -> Parsed:
+    try:
+        frame = _decode(value)
+    except msgspec.ValidationError:
+        # Other applications' records have any shape.
+        outline = _decode_any(value)
+        if (other := outline.commit or outline.payload) and other.collection not in (
+            POSTS,
+            REPOSTS,
+        ):
+            return OTHER_MESSAGE
+        raise
+    if frame.time_us is not None:
+        commit, did, time = frame.commit, frame.did, frame.time_us / 1e6
+    elif frame.frame_type:
+        commit = frame.payload
+        did, time = (commit.did, commit.time.timestamp()) if commit and commit.time else ("", nan)
+    else:
+        raise Refusal(refusals.WRONG_SHAPE, "not a Jetstream message: no time_us and no $type")
+    if commit is None:
+        return OTHER_MESSAGE
+
+    collection, record = commit.collection, commit.record
+    if commit.operation == "create" and record is not None:
+        if collection == REPOSTS:
+            if not isinstance(subject := record.subject, _Link) or not subject.uri:
+                raise Refusal(refusals.MISSING, "a repost needs record.subject.uri")
+            if _IN_POST_URI in (uri := subject.uri):
+                return Message(uri, "forward", time, _posted_at(uri), f"{did}/{commit.rkey}")
+        elif collection == POSTS:
+            return _post(did, commit.rkey, record, time)
+    elif commit.operation == "delete":
+        if collection == POSTS:
+            return Message(f"at://{did}/{POSTS}/{commit.rkey}", "delete", time)
+        if collection == REPOSTS:
+            return "a forward taken back"
+    return OTHER_MESSAGE
+
+
+def _post(did: str, rkey: str, record: _Record, time: float) -> Parsed:
+    uri, link = f"at://{did}/{POSTS}/{rkey}", f"https://bsky.app/profile/{did}/post/{rkey}"
+    posted_at = _posted_at(uri)
+    if posted_at > time + MAX_AHEAD_S:
+        raise Refusal(refusals.FUTURE, f"the TID {rkey} is later than Jetstream saw the post")
+    if record.facets or record.tags:
+        inline = [feature.tag for facet in record.facets or () for feature in facet.features]
+        tags = within_limits((*inline, *(record.tags or ()))) or None
+    else:
+        tags = hashtags_in(record.text)
+    text = record.text[:KEPT_CHARS] or None
+    post = Message(uri, "post", time, posted_at, None, nan, tags, did or None, text, link)
+
+    quoted = record.embed
+    while quoted and quoted.record:
+        quoted = quoted.record
+    if quoted and quoted.uri and _IN_POST_URI in quoted.uri:
+        return [post, Message(quoted.uri, "forward", time, _posted_at(quoted.uri), uri)]
+    return post
+
+
+@lru_cache(maxsize=1 << 15)
+def _posted_at(uri: str) -> float:
+    tid = uri.rpartition("/")[2]
+    if not _TID.fullmatch(tid):
+        return nan
+    return (int(tid.encode().translate(_TO_BASE_32), 32) >> 10) / 1e6

@@ -1,0 +1,48 @@
+"""What the platforms' messages share."""
+
+import html
+import re
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated
+
+import msgspec
+
+from stream_hawkes.formats.tags import Tags, within_limits
+
+Name = Annotated[str, msgspec.Meta(max_length=200)]
+Digits = Annotated[str, msgspec.Meta(min_length=1, max_length=32)]
+Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+# Not all digits. The ranges hold the vowel signs of South Asian scripts, which \w lacks.
+_HASHTAG = re.compile(r"(?<![\w&/])[#＃](\d*+[\w\u0900-\u0963\u0966-\u0eff]+)")
+_BREAK = re.compile(r"<br ?/?>|</p><p>")
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>")
+_MONTHS = {
+    name: f"{number:02}"
+    for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
+}
+
+
+class Shape(msgspec.Struct, gc=False):
+    """The part of a platform's object that we read."""
+
+
+def hashtags_in(text: str) -> Tags | None:
+    """For messages that do not list their hashtags."""
+    return within_limits(_HASHTAG.findall(text)) if "#" in text or "＃" in text else None
+
+
+def plain_text(markup: str) -> str:
+    return html.unescape(_MARKUP.sub("", _BREAK.sub("\n", markup)))
+
+
+@lru_cache(maxsize=1 << 15)
+def seconds_of_created_at(text: str) -> float | None:
+    """Read `Mon Mar 02 16:00:00 +0800 2026`, in a tenth of strptime's time and in any locale."""
+    try:
+        _, month, day, clock, offset, year = text.split(" ")
+        moment = datetime.fromisoformat(f"{year}-{_MONTHS[month]}-{day}T{clock}{offset}")
+    except (KeyError, ValueError):
+        return None
+    return moment.timestamp() if moment.tzinfo else None
