@@ -153,6 +153,8 @@ def _profile(work: np.ndarray, post: tuple, log_beta: float, share: float) -> tu
     for i in range(work.shape[1]):
         rate = v * work[_FROM_POST, i] + alpha * work[_FROM_FORWARDS, i]
         log_likelihood += work[_COUNT, i] * _log(rate)
+    if binned:
+        log_likelihood -= _lost_to_ripple(work, v, alpha, beta, step)
     return log_likelihood - forwards, beta, share, v, alpha, v * post_left + alpha * excitation
 
 
@@ -205,6 +207,23 @@ def _bin_means(width: float, step: float) -> tuple[float, float, float, float]:
     outflow = -math.expm1(-width) / steps
     lag = _exp_minus(step)
     return _exp_minus(width), outflow, outflow * lag, max(1 - outflow, 0.0) * lag / steps
+
+
+@_fast
+def _lost_to_ripple(work: np.ndarray, v: float, alpha: float, beta: float, step: float) -> float:
+    """Within a bin the rate jumps and fades, so its mean log is below the log of its mean.
+
+    Without this, bins would favour a fast decay.
+    """
+    lost = 0.0
+    for i in range(work.shape[1]):
+        width, others = work[_WIDTH, i], work[_COUNT, i] - 1
+        jump = alpha / (v * work[_FROM_POST, i] + alpha * work[_FROM_FORWARDS, i])
+        drift = others * jump - beta * width
+        variance = others * jump * jump / (6 + 2 * beta * width) + drift * drift / 12
+        if width > step:
+            lost += work[_COUNT, i] * _log(1 + variance * (1 - (step / width) ** 2)) / 2
+    return lost
 
 
 @_fast
