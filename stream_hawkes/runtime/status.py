@@ -1,0 +1,69 @@
+"""A deployment seen from outside: what Redis says is done, against what Kafka holds.
+
+It asks no worker, so it also works when none is running.
+"""
+
+import time
+from contextlib import aclosing
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from stream_hawkes.engine.progress import Heartbeat
+from stream_hawkes.errors import StreamHawkesError
+from stream_hawkes.runtime.connections import kafka_options, open_admin, open_redis
+from stream_hawkes.settings import Settings
+from stream_hawkes.stores.redis import RedisStore
+from stream_hawkes.web.reader import Json, Reader
+from stream_hawkes.web.status import accuracy_by_age, stream_status
+
+_INPUT_ROLES = ("events", "volumes", "relay")
+
+
+async def deployment_status(settings: Settings) -> Json:
+    async with aclosing(await open_redis(settings)) as redis:
+        inputs = await _input_partitions(settings)
+        partitions = sum(each.topic == settings.topic("events") for each in inputs)
+        reader = Reader(RedisStore(redis, settings.name), partitions)
+        firsts, ends = await _offset_range(settings, inputs)
+        heartbeats = await reader.each("worker", Heartbeat)
+        status = await stream_status(reader, time.time())
+        accuracy = await accuracy_by_age(reader)
+
+    # A dead worker's own figure for its lag stays as it was.
+    for row, heartbeat in zip(status["partitions"], heartbeats, strict=True):
+        done = heartbeat.offsets if heartbeat else {}
+        row["lag_messages"] = sum(
+            max(0, ends[each] - done.get(each.topic, firsts[each]))
+            for each in inputs
+            if each.partition == row["partition"]
+        )
+    status["lag_messages"] = sum(row["lag_messages"] for row in status["partitions"])
+    return {"name": settings.name, **status, "accuracy": accuracy}
+
+
+async def _input_partitions(settings: Settings) -> list[TopicPartition]:
+    admin = await open_admin(settings)
+    try:
+        # Asking for a topic by name would create it on some brokers.
+        existing = {*await admin.list_topics()}
+        if settings.topic("events") not in existing:
+            raise StreamHawkesError(
+                f"Kafka at {settings.kafka} shows no topic {settings.topic('events')}. "
+                "Check --name, or start a worker, which creates it."
+            )
+        topics = await admin.describe_topics([*existing & {*map(settings.topic, _INPUT_ROLES)}])
+    finally:
+        await admin.close()
+    return [
+        TopicPartition(topic["topic"], each["partition"])
+        for topic in topics
+        for each in topic["partitions"]
+    ]
+
+
+async def _offset_range(
+    settings: Settings, inputs: list[TopicPartition]
+) -> tuple[dict[TopicPartition, int], dict[TopicPartition, int]]:
+    options = kafka_options(settings)
+    async with AIOKafkaConsumer(isolation_level="read_committed", **options) as consumer:
+        return await consumer.beginning_offsets(inputs), await consumer.end_offsets(inputs)
