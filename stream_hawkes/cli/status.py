@@ -57,7 +57,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
             "within 20%": f"{row['published_accuracy']:.0%}",
             "in 80% interval": f"{row['coverage']:.0%}",
         }
-        for row in report["accuracy"]
+        for row in report["accuracy"]["ages"]
     ]
     return [
         f"{report['name']} is {report['state']}: {_MEANINGS.get(report['state'], '')}.",
@@ -66,7 +66,19 @@ def _lines(report: dict[str, Any]) -> list[str]:
         "",
         *_table(partitions),
         "",
-        *(_table(accuracy) if accuracy else ["No forecast has been scored yet."]),
+        *(_table(accuracy) if accuracy else ["No forecast of a post has been scored yet."]),
+        *_series_accuracy(report["accuracy"]["series"]),
+    ]
+
+
+def _series_accuracy(score: dict[str, float] | None) -> list[str]:
+    if not score:
+        return []
+    return [
+        "",
+        f"Series forecasts are off by {score['published_error']:.0%} of the volume, against "
+        f"{score['repeat_error']:.0%} for repeating the past; {score['coverage']:.0%} of bins are "
+        "in the 80% interval.",
     ]
 
 

@@ -11,12 +11,12 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from stream_hawkes.engine.progress import Heartbeat
 from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.runtime.connections import kafka_options, open_admin, open_redis
+from stream_hawkes.runtime.topics import INPUT_ROLES, partition_counts
 from stream_hawkes.settings import Settings
 from stream_hawkes.stores.redis import RedisStore
+from stream_hawkes.web.accuracy import accuracy
 from stream_hawkes.web.reader import Json, Reader
-from stream_hawkes.web.status import accuracy_by_age, stream_status
-
-_INPUT_ROLES = ("events", "volumes", "relay")
+from stream_hawkes.web.status import stream_status
 
 
 async def deployment_status(settings: Settings) -> Json:
@@ -27,7 +27,7 @@ async def deployment_status(settings: Settings) -> Json:
         firsts, ends = await _offset_range(settings, inputs)
         heartbeats = await reader.each("worker", Heartbeat)
         status = await stream_status(reader, time.time())
-        accuracy = await accuracy_by_age(reader)
+        scores = await accuracy(reader)
 
     # A dead worker's own figure for its lag stays as it was.
     for row, heartbeat in zip(status["partitions"], heartbeats, strict=True):
@@ -38,26 +38,24 @@ async def deployment_status(settings: Settings) -> Json:
             if each.partition == row["partition"]
         )
     status["lag_messages"] = sum(row["lag_messages"] for row in status["partitions"])
-    return {"name": settings.name, **status, "accuracy": accuracy}
+    return {"name": settings.name, **status, "accuracy": scores}
 
 
 async def _input_partitions(settings: Settings) -> list[TopicPartition]:
     admin = await open_admin(settings)
     try:
-        # Asking for a topic by name would create it on some brokers.
-        existing = {*await admin.list_topics()}
-        if settings.topic("events") not in existing:
-            raise StreamHawkesError(
-                f"Kafka at {settings.kafka} shows no topic {settings.topic('events')}. "
-                "Check --name, or start a worker, which creates it."
-            )
-        topics = await admin.describe_topics([*existing & {*map(settings.topic, _INPUT_ROLES)}])
+        counts = await partition_counts(admin)
     finally:
         await admin.close()
+    if settings.topic("events") not in counts:
+        raise StreamHawkesError(
+            f"Kafka at {settings.kafka} shows no topic {settings.topic('events')}. "
+            "Check --name, or start a worker, which creates it."
+        )
     return [
-        TopicPartition(topic["topic"], each["partition"])
-        for topic in topics
-        for each in topic["partitions"]
+        TopicPartition(topic, number)
+        for topic in map(settings.topic, INPUT_ROLES)
+        for number in range(counts.get(topic, 0))
     ]
 
 

@@ -66,6 +66,8 @@ def flags_of(tmp_path_factory):
         ):
             ports = {"plain": plain, "tls": tls, "cluster": nodes[0][1]}
             places |= listeners | {name: f"127.0.0.1:{port}" for name, port in ports.items()}
+            places["other_name"] = places["TLS"].replace("127.0.0.1", "localhost")
+            places["other_redis_name"] = f"localhost:{tls}"
 
             def fill(name, value):
                 if name == "kafka":
@@ -103,6 +105,7 @@ async def test_kafka_lets_us_in(flags_of, row):
         ({"kafka": "CLEAR"}, "wants a username"),
         ({"kafka": "CLEAR", "kafka_ca": "ca", **LOGIN}, "--kafka-security"),
         ({"kafka": "TLS", "kafka_ca": "other_ca"}, "certificate is not trusted"),
+        ({"kafka": "other_name", "kafka_ca": "ca"}, "Hostname mismatch"),
         ({"kafka": "TLS", "kafka_security": "SSL"}, "certificate is not trusted"),
         ({"kafka": "TLS", "kafka_ca": "ca", **LOGIN}, "takes no username"),
         ({"kafka": "MUTUAL", "kafka_ca": "ca"}, "client certificate"),
@@ -139,6 +142,7 @@ async def test_redis_lets_us_in(flags_of, way):
         ({"redis": "redis://{tls}"}, "TLS"),
         ({"redis": "redis://{plain}?colour=red"}, "colour"),
         (REDIS_WAYS["tls"] | {"redis_ca": "other_ca"}, "certificate is not trusted"),
+        (REDIS_WAYS["tls"] | {"redis": "rediss://{other_redis_name}"}, "Hostname mismatch"),
         (REDIS_WAYS["tls"] | {"redis_cert": None, "redis_key": None}, "client certificate"),
         (REDIS_WAYS["cluster"] | {"redis": "rediss://{cluster}/3"}, "cluster mode"),
     ],
