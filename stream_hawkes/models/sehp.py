@@ -63,8 +63,8 @@ def fit_sehp(times: ArrayLike, end: float) -> SehpFit:
     `times` are the forwards' ages, in any order. β is kept between 0.06/end and 1800/end.
 
     >>> fit = fit_sehp([0.1, 0.2, 0.2, 0.5, 0.9, 1.4, 2.5, 4.0], end=6)
-    >>> fit.forecast([7, 48]).round(1)
-    array([8.1, 8.1])
+    >>> fit.forecast([7, 48]).round(2)
+    array([8.04, 8.07])
     """
     return fit_cascade(cascade_of(times, end), float(end))
 
