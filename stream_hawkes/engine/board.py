@@ -6,25 +6,27 @@ No output depends on these tables.
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.state import Changes, State, Table
-from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.messages.alerts import Alert, Severity
 from stream_hawkes.messages.posts import Evaluation, Forecast
-from stream_hawkes.messages.volumes import VolumeForecast
+from stream_hawkes.messages.volumes import VolumeEvaluation, VolumeForecast
 from stream_hawkes.models.history import LIFETIME_H
 from stream_hawkes.settings import Settings
 
 RISING_POSTS, RISING_SERIES, RANKINGS = "board_posts", "board_series", "board_rankings"
 ALERTS, ALERT_LOGS, SCORES = "board_alerts", "board_alert_logs", "board_scores"
+SERIES_SCORE = "board_series_score"
 
 LEADERS = 200
 ALERTS_KEPT = 256
 _RERANK_EVERY_S = 60.0
-# Scores halve on reaching this many forecast hours, so that they follow the recent stream.
+# Scores halve on reaching this many forecast hours or bins, so that they follow the recent stream.
 _SCORE_MEMORY = 400_000
 
 # (expected growth, id), largest first.
@@ -37,6 +39,11 @@ class RisingPost(msgspec.Struct, array_like=True, gc=False):
     posted_at: float
     ages_h: list[float]
     count: list[float]
+
+    @classmethod
+    def of(cls, forecast: Forecast) -> Self:
+        ages_h, count = [forecast.age_h, *forecast.ages_h], [forecast.observed, *forecast.count]
+        return cls(forecast.posted_at, ages_h, count)
 
     def growth(self, clock: float) -> float | None:
         """Forwards that the curve still expects. None once the post has finished."""
@@ -55,16 +62,30 @@ class RisingSeries(msgspec.Struct, array_like=True, gc=False):
     excess: float
     until: float
 
+    @classmethod
+    def of(cls, forecast: VolumeForecast) -> Self:
+        ahead = forecast.count[: window_bins(forecast.bin_s)]
+        excess = (sum(ahead) / len(ahead) - forecast.usual) * 3600 / forecast.bin_s
+        return cls(excess, forecast.as_of + len(forecast.count) * forecast.bin_s)
+
     def growth(self, clock: float) -> float:
         return self.excess if clock <= self.until else min(self.excess, 0.0)
 
 
+class Episode(msgspec.Struct, array_like=True, gc=False):
+    """An episode under way, as of its latest step: alert number `alert`."""
+
+    id: str
+    alert: int
+    time: float
+    severity: Severity
+
+
 class AlertLog(msgspec.Struct, gc=False):
-    """The alerts of one kind. Alert number n is the row `alert_key(kind, n)`."""
+    """Of one kind. The last ALERTS_KEPT alerts have rows, as has each episode's under way."""
 
     total: int = 0
-    # Post or series id -> (time, severity) of its episode under way.
-    under_way: dict[str, tuple[float, str]] = {}
+    under_way: dict[str, Episode] = {}  # by post or series id, the longest unchanged first
 
 
 class Score(msgspec.Struct, array_like=True, gc=False):
@@ -81,8 +102,19 @@ class Score(msgspec.Struct, array_like=True, gc=False):
     no_growth_hits: float = 0.0
 
 
+class SeriesScore(msgspec.Struct, array_like=True, gc=False):
+    """Sums over the scored bins of series forecasts."""
+
+    bins: float = 0.0
+    finished: int = 0
+    covered: float = 0.0
+    actual: float = 0.0
+    published_error: float = 0.0
+    repeat_error: float = 0.0
+
+
 def alert_key(kind: str, number: int) -> str:
-    return f"{kind} {number % ALERTS_KEPT}"
+    return f"{kind} {number}"
 
 
 def window_bins(bin_s: float) -> int:
@@ -97,9 +129,9 @@ class Board:
         rankings = state.table(RANKINGS, Ranking)
         self._posts = _Leaders(RISING_POSTS, state.table(RISING_POSTS, RisingPost), rankings)
         self._series = _Leaders(RISING_SERIES, state.table(RISING_SERIES, RisingSeries), rankings)
-        self._alerts = state.table(ALERTS, Alert)
-        self._alert_logs = state.table(ALERT_LOGS, AlertLog)
+        self._alerts = _Alerts(state)
         self._scores = state.table(SCORES, Score)
+        self._series_score = state.table(SERIES_SCORE, SeriesScore)
         self._score_keys = {age_s: f"{age_s:.0f}" for age_s in settings.checkpoints_s}
         self._fresh_posts: dict[str, Forecast] = {}
         self._fresh_series: dict[str, VolumeForecast] = {}
@@ -114,28 +146,16 @@ class Board:
             else:
                 self._fresh_series[forecast.series_id] = forecast
         for evaluation in out.evaluations:
-            if isinstance(evaluation, Evaluation) and not evaluation.partial_history:
+            if not isinstance(evaluation, Evaluation):
+                self._score_series(evaluation)
+            elif not evaluation.partial_history:
                 self._score(evaluation)
         for alert in out.alerts:
-            self._log(alert)
+            self._alerts.add(alert)
             if alert.forecast:
                 latest = self._fresh_posts.setdefault(alert.forecast.post_id, alert.forecast)
                 if latest.as_of < alert.forecast.as_of:
                     self._fresh_posts[latest.post_id] = alert.forecast
-
-    def _log(self, alert: Alert) -> None:
-        log = self._alert_logs.put(alert.kind, self._alert_logs.rows.get(alert.kind) or AlertLog())
-        bare = msgspec.structs.replace(
-            alert, author=None, text=None, url=None, tags=[], forecast=None
-        )
-        self._alerts.put(alert_key(alert.kind, log.total), bare)
-        log.total += 1
-        subject = alert.post_id or alert.series_id or ""
-        log.under_way.pop(subject, None)
-        if alert.status != "ended":
-            log.under_way[subject] = alert.time, alert.severity
-        if len(log.under_way) > ALERTS_KEPT:
-            del log.under_way[next(iter(log.under_way))]
 
     def _score(self, evaluation: Evaluation) -> None:
         key = self._score_keys.get(round(evaluation.age_h * 3600))
@@ -153,42 +173,36 @@ class Board:
         score.no_growth_error += hours * evaluation.no_growth.mape
         score.no_growth_hits += hours * evaluation.no_growth.accuracy
         if score.hours >= _SCORE_MEMORY:
-            for name in set(Score.__struct_fields__) - {"finished"}:
-                setattr(score, name, getattr(score, name) / 2)
+            _halve(score)
+
+    def _score_series(self, evaluation: VolumeEvaluation) -> None:
+        score = self._series_score.put("", self._series_score.rows.get("") or SeriesScore())
+        bins = evaluation.scored_bins
+        score.bins += bins
+        score.finished += 1
+        score.covered += bins * evaluation.coverage
+        score.actual += evaluation.actual
+        score.published_error += bins * evaluation.published.mean_absolute_error
+        score.repeat_error += bins * evaluation.repeat.mean_absolute_error
+        if score.bins >= _SCORE_MEMORY:
+            _halve(score)
 
     def _rank(self) -> Changes:
-        self._posts.update(
-            (
-                (key, RisingPost(f.posted_at, [f.age_h, *f.ages_h], [f.observed, *f.count]))
-                for key, f in self._fresh_posts.items()
-            ),
-            self._clock,
-        )
+        posts = ((key, RisingPost.of(each)) for key, each in self._fresh_posts.items())
+        self._posts.update(posts, self._clock)
         for forecast in self._fresh_series.values():
             self._series_clock = max(self._series_clock, forecast.as_of)
-        self._series.update(
-            ((key, _rising_series(f)) for key, f in self._fresh_series.items()), self._series_clock
-        )
+        series = ((key, RisingSeries.of(each)) for key, each in self._fresh_series.items())
+        self._series.update(series, self._series_clock)
         self._fresh_posts.clear()
         self._fresh_series.clear()
-        self._close_finished_breakouts()
+        self._alerts.close_before("breakout", self._clock - LIFETIME_H * 3600)
         return {}
 
-    def _close_finished_breakouts(self) -> None:
-        """A deleted post's episode gets no end of its own."""
-        log = self._alert_logs.rows.get("breakout")
-        while log and log.under_way:
-            oldest, (time, _) = next(iter(log.under_way.items()))
-            if time > self._clock - LIFETIME_H * 3600:
-                break
-            del log.under_way[oldest]
-            self._alert_logs.touch("breakout")
 
-
-def _rising_series(forecast: VolumeForecast) -> RisingSeries:
-    ahead = forecast.count[: window_bins(forecast.bin_s)]
-    excess = (sum(ahead) / len(ahead) - getattr(forecast, "usual", 0.0)) * 3600 / forecast.bin_s
-    return RisingSeries(excess, forecast.as_of + len(forecast.count) * forecast.bin_s)
+def _halve(score: Score | SeriesScore) -> None:
+    for name in set(score.__struct_fields__) - {"finished"}:
+        setattr(score, name, getattr(score, name) / 2)
 
 
 class _Leaders:
@@ -223,3 +237,41 @@ class _Leaders:
             self._table.put(key, entrants[key])
         if ranking != self._rankings.rows.get(self._name, []):
             self._rankings.put(self._name, ranking)
+
+
+class _Alerts:
+    def __init__(self, state: State) -> None:
+        self._rows = state.table(ALERTS, Alert)
+        self._logs = state.table(ALERT_LOGS, AlertLog)
+
+    def add(self, alert: Alert) -> None:
+        kind, subject = alert.kind, alert.post_id or alert.series_id or ""
+        log = self._logs.put(kind, self._logs.rows.get(kind) or AlertLog())
+        bare = replace(alert, author=None, text=None, url=None, tags=[], forecast=None)
+        self._rows.put(alert_key(kind, log.total), bare)
+        if subject in log.under_way:
+            self._close(kind, subject)
+        if alert.status != "ended":
+            log.under_way[subject] = Episode(alert.episode, log.total, alert.time, alert.severity)
+        if len(log.under_way) > ALERTS_KEPT:
+            self._close(kind, next(iter(log.under_way)))
+        if oldest := self._rows.rows.get(key := alert_key(kind, log.total - ALERTS_KEPT)):
+            episode = log.under_way.get(oldest.post_id or oldest.series_id or "")
+            if not (episode and episode.alert == log.total - ALERTS_KEPT):
+                self._rows.pop(key)
+        log.total += 1
+
+    def close_before(self, kind: str, time: float) -> None:
+        """For episodes that get no end of their own, such as a deleted post's."""
+        log = self._logs.rows.get(kind)
+        while log and log.under_way:
+            subject, episode = next(iter(log.under_way.items()))
+            if episode.time >= time:
+                break
+            self._close(kind, subject)
+
+    def _close(self, kind: str, subject: str) -> None:
+        log = self._logs.put(kind, self._logs.rows[kind])
+        number = log.under_way.pop(subject).alert
+        if number < log.total - ALERTS_KEPT:
+            self._rows.pop(alert_key(kind, number))

@@ -13,6 +13,8 @@ from stream_hawkes.settings import Settings
 from stream_hawkes.settings.web import DEFAULT_PORT
 from stream_hawkes.stores.protocol import Store
 from stream_hawkes.web import access
+from stream_hawkes.web.api import Api
+from stream_hawkes.web.reader import Reader
 
 if TYPE_CHECKING:
     from stream_hawkes.web.metrics import Metrics
@@ -26,13 +28,14 @@ async def serve(
     *,
     metrics: "Metrics | None" = None,
     simulated: bool = False,
-    phase: Callable[[], str] = lambda: "live",
+    state: Callable[[], str | None] = lambda: None,
 ) -> AsyncIterator[str]:
     """Serve what is committed in `store`, and yield the URL. Raises InputError if it cannot."""
     guard = access.require_token(settings.token) if settings.token else access.only_local_names
     app = web.Application(middlewares=[guard], client_max_size=16 * 1024)
     app.on_response_prepare.append(access.add_headers)
     app.add_routes([web.get("/", _page), web.static("/static", access.STATIC)])
+    app.add_routes(Api(settings, Reader(store, partitions), simulated, state).routes())
     if metrics:
         app.add_routes(metrics.routes())
 
