@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_hawkes.messages.alerts import SEVERITIES, Alert, Kind, Severity, Status
+from stream_hawkes.messages.base import output_id
 
 
 class _Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -49,12 +50,14 @@ def _plain(name: str) -> str:
 
 class SpikeRules(_Section):
     # Multiplies the rise over the expected count that a spike needs.
-    threshold: Annotated[float, Meta(ge=0.1, le=1000)] = 1.0
-    min_count: Annotated[float, Meta(ge=0)] = 10.0
+    threshold: Annotated[float, Meta(ge=0.5, le=1000)] = 1.0
+    # The least number of counts above the expected that can be a spike.
+    min_excess: Annotated[float, Meta(ge=0, le=1e15)] = 10.0
 
 
 class BreakoutRules(_Section):
-    sizes: tuple[Annotated[int, Meta(ge=1)], ...] = (1000, 10_000, 100_000)
+    # With none named, the size is learned from the stream's largest posts.
+    sizes: tuple[Annotated[int, Meta(ge=1)], ...] = ()
     chance: Annotated[float, Meta(gt=0, lt=1)] = 0.5
     times_normal: Annotated[float, Meta(gt=1)] = 10.0
 
@@ -62,14 +65,17 @@ class BreakoutRules(_Section):
 class Webhook(_Section):
     """A destination. Its `name` stands for it in logs and in the queue."""
 
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     url: str
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{0,64}$")] = ""
     secret: str | None = None
     format: Literal["json", "slack"] = "json"
     kinds: frozenset[Kind] = frozenset({"spike", "breakout"})
     statuses: frozenset[Status] = frozenset({"started", "escalated", "ended"})
     min_severity: Severity = "notice"
     watch: Watchlist = msgspec.field(default_factory=Watchlist)
+
+    def __post_init__(self) -> None:
+        self.name = self.name or f"webhook-{output_id(self.url)[:8]}"
 
     def wants(self, alert: Alert) -> bool:
         return (

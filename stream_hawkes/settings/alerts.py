@@ -20,3 +20,9 @@ class AlertSettings:
     max_tags: int = setting(
         "200", positive_int, "Most tags that a partition keeps as series, watched ones aside."
     )
+    webhook_queue: Path | None = setting(
+        None,
+        Path,
+        "The file in which webhooks wait when there is no Redis "
+        "(default: in ~/.local/state/stream-hawkes).",
+    )
