@@ -1,8 +1,11 @@
 """The one way that kernels are compiled: cached on disk, and announced when it takes time."""
 
 import logging
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
@@ -15,10 +18,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: Any) -> Any:
-    """Compile with Numba on first call. `options` go to `numba.njit`."""
+def kernel(function: Any = None, /, uses: Sequence[ModuleType] = (), **options: Any) -> Any:
+    """Compile with Numba on first call. `options` go to `numba.njit`.
+
+    Numba's cache watches only the kernel's own file: `uses` names other modules that it calls.
+    """
     if function is None:
-        return partial(kernel, **options)
+        return partial(kernel, uses=uses, **options)
+    if uses:
+        sources = b"".join(Path(str(module.__file__)).read_bytes() for module in uses)
+        function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     compiled = partial(numba.njit, function, **{"nogil": True, "error_model": "numpy", **options})
     try:
         return compiled(cache=True)

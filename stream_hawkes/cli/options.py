@@ -13,9 +13,10 @@ from stream_hawkes.settings.field import duration
 Command = Callable[..., Any]
 
 
-def with_settings(*sections: type) -> Callable[[Command], Command]:
-    """Give a command the sections' flags, and pass it `settings` in their place."""
+def with_settings(*sections: type, also: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command the flags of `sections` and `also`, and pass it `settings` in their place."""
     declared = [field for section in sections for field in fields(section)]
+    declared += [field for field in fields(Settings) if field.name in also]
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -8,6 +8,9 @@ from stream_hawkes.messages.base import Rejected
 from stream_hawkes.messages.posts import Evaluation, Forecast
 from stream_hawkes.messages.volumes import VolumeEvaluation, VolumeForecast
 
+# Each is a field of Outputs, an output topic and a file of `replay`.
+ROLES = ("forecasts", "evaluations", "alerts", "rejected")
+
 
 @dataclass(slots=True)
 class Outputs:
@@ -18,3 +21,11 @@ class Outputs:
     skipped: Counter[str] = field(default_factory=Counter)
     # (target partition, encoded report): tag counts on their way to the tag's owner.
     tag_reports: list[tuple[int, bytes]] = field(default_factory=list)
+
+    def extend(self, more: "Outputs") -> None:
+        self.forecasts += more.forecasts
+        self.evaluations += more.evaluations
+        self.alerts += more.alerts
+        self.rejected += more.rejected
+        self.skipped.update(more.skipped)
+        self.tag_reports += more.tag_reports

@@ -1,5 +1,7 @@
 """A post as the models may see it at one moment: nothing from after that age."""
 
+import math
+
 import msgspec
 
 from stream_hawkes.events import Details
@@ -14,5 +16,7 @@ class PostView(msgspec.Struct, gc=False):
     cascade: Cascade
     # Forwards may be missing: its start was not seen, or the input went silent in its life.
     partial: bool
+    # The mean of log(1 + followers) over its first 15 minutes, once they are over.
+    audience: float = math.nan
     details: Details | None = None
     tags: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from stream_hawkes.engine.state import Changes, Stored
+from stream_hawkes.engine.state import Changes, Row, Stored, row_decoder
 
 
 class Fence(NamedTuple):
@@ -30,3 +30,10 @@ class Store(Protocol):
 
     async def get_all(self, partition: int, table: str) -> dict[bytes, bytes]:
         """Read a whole table. Meant for small ones."""
+
+
+async def get_row(
+    store: Store, partition: int, table: str, row_type: type[Row], key: str = ""
+) -> Row | None:
+    [row] = await store.get(partition, table, [key])
+    return None if row is None else row_decoder(row_type)(row)

@@ -1,0 +1,296 @@
+"""The per-event loop: O(1) work for each row, pausing whenever a model has to run.
+
+Before a row is applied, every timer that the row's clock has passed fires. So what a model sees
+depends on the order of rows alone, never on where a batch ends.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stream_hawkes.engine import arena as blocks
+from stream_hawkes.engine import clock as event_time
+from stream_hawkes.engine import post_rows, timers
+from stream_hawkes.engine.post_rows import (
+    AGE_GUESSED,
+    ALIVE,
+    DELETED,
+    DESCRIBED,
+    FOLLOWED,
+    INHERITS_TAGS,
+    PAGE,
+    PARTIAL,
+    REFITTED,
+    UNDESCRIBED,
+)
+from stream_hawkes.events import DELETE, FORWARD, POST
+from stream_hawkes.jit import kernel
+from stream_hawkes.models import history
+
+LIFETIME_MIN = history.LIFETIME_H * 60
+FIRST_PROBE = 20  # forwards; later probes come at each doubling
+AUDIENCE_TICKS = history.TICKS_PER_H // 4  # followers count up to this age
+CLOCK_SKEW_S = 60.0  # a forward this much before its post counts at age 0
+# Until its first fit, a post's intensity is a ten-minute moving average.
+UNFITTED_RATE_PER_H = 6.0
+
+# Why the loop paused
+DONE, NEEDS_ROOM, TIMER, PROBE = range(4)
+# What became of a row
+COUNTED, CONFLICTING, OLD_POST, REPEATED, TOO_LATE, BEFORE_POST = range(6)
+
+ROW = np.dtype(
+    [
+        ("time", "f8"),
+        ("posted_at", "f8"),
+        ("followers", "f8"),
+        ("clock", "f8"),
+        ("slot", "i4"),
+        ("tags_from", "i4"),  # set here: the `described_by` of a post whose tags it inherits
+        ("kind", "u1"),
+        ("describes", "?"),
+        ("outcome", "u1"),
+    ],
+    align=True,
+)
+
+_uses = kernel(uses=[blocks, event_time, history, post_rows, timers])
+
+
+@_uses
+def run(
+    rows: np.ndarray,
+    row: int,
+    until: float,
+    posts: np.ndarray,
+    changed: np.ndarray,
+    arena: np.ndarray,
+    heap: np.ndarray,
+    clock: np.ndarray,
+    ages_min: np.ndarray,
+    grace_s: float,
+    min_forwards: int,
+) -> tuple[int, int, int, int]:
+    """Apply `rows` from `row` on, then fire timers up to `until`.
+
+    Returns why it paused, the row to resume at, a slot and that post's age in ticks. A post at
+    the end of its life stays readable until the caller calls `close`.
+    """
+    while True:
+        if not (blocks.has_room(arena) and timers.has_room(heap)):
+            return NEEDS_ROOM, row, 0, 0
+        now = rows[row].clock if row < len(rows) else until
+        due = timers.next_due(heap)
+        if due < now:
+            slot = timers.pop(heap)
+            post = posts[slot]
+            # Timers are never removed, only outdated.
+            if not post.flags & ALIVE or due != _due(post, grace_s):
+                continue
+            changed[slot] = True
+            age_min = np.int64(post.next_age_min)
+            if age_min < LIFETIME_MIN:
+                _schedule(post, slot, heap, ages_min, grace_s, age_min + 0.5)
+            elif not post.flags & FOLLOWED:
+                close(posts, slot, arena)
+                continue
+            mark_if_partial(posts, slot, clock, due - grace_s)
+            return TIMER, row, slot, age_min * 60 * history.TICKS_PER_S
+        if row == len(rows):
+            return DONE, row, 0, 0
+
+        event = rows[row]
+        slot = np.int64(event.slot)
+        post = posts[slot]
+        changed[slot] = True
+        event_time.move_to(clock, now)
+        origin_before = post.posted_at if post.flags & ALIVE else math.nan
+        forwards_before = post.forwards
+        _apply(post, event, row, arena, clock, grace_s)
+        row += 1
+        if not post.flags & ALIVE:
+            continue
+
+        moved, grew = post.posted_at != origin_before, post.forwards != forwards_before
+        if moved or (grew and post.forwards == min_forwards):
+            earliest_min = (now - grace_s - post.posted_at) / 60
+            if post.forwards < min_forwards:
+                earliest_min = LIFETIME_MIN
+            elif moved and post.flags & REFITTED:
+                earliest_min = max(earliest_min, post.next_age_min)
+            _schedule(post, slot, heap, ages_min, grace_s, earliest_min)
+        if grew and _is_probed_at(post.forwards):
+            post.flags |= FOLLOWED
+            mark_if_partial(posts, slot, clock, now)
+            return PROBE, row, slot, _ticks(post.rate_at - post.posted_at)
+
+
+@_uses
+def _apply(
+    post: Any, event: Any, row: int, arena: np.ndarray, clock: np.ndarray, grace_s: float
+) -> None:
+    if event.outcome == REPEATED:
+        return
+    if event.kind == DELETE:
+        post.flags = post.flags & ~(DESCRIBED | INHERITS_TAGS) | DELETED
+        post.described_by = UNDESCRIBED
+        return
+    if post.flags & ALIVE:
+        event.outcome = _settle_origin(post, event, arena)
+    else:
+        event.outcome = _open(post, event, arena, clock[0].fired_until - grace_s)
+    if event.outcome > CONFLICTING:
+        return
+    _describe(post, event, row)
+    if event.kind == FORWARD:
+        _add_forward(post, event, arena, clock)
+
+
+@_uses
+def _is_probed_at(forwards: int) -> bool:
+    multiple = forwards // FIRST_PROBE
+    return multiple > 0 and forwards % FIRST_PROBE == 0 and multiple & (multiple - 1) == 0
+
+
+@_uses
+def _open(post: Any, event: Any, arena: np.ndarray, ended_until: float) -> int:
+    guessed = math.isnan(event.posted_at)
+    posted_at = event.time if guessed else event.posted_at
+    if event.time - posted_at > 60 * LIFETIME_MIN:
+        return OLD_POST
+    if posted_at + 60 * LIFETIME_MIN < ended_until:
+        return TOO_LATE
+    post.posted_at = post.rate_at = posted_at
+    post.rate_per_h = post.log_followers_sum = post.log_followers_count = 0.0
+    post.alpha_per_h = post.beta_per_h = UNFITTED_RATE_PER_H
+    post.forwards = 0
+    post.flags = ALIVE | (AGE_GUESSED if guessed else 0)
+    post.described_by = UNDESCRIBED
+    post.block_at = blocks.allocate(arena, np.int64(0))
+    return COUNTED
+
+
+@_uses
+def _settle_origin(post: Any, event: Any, arena: np.ndarray) -> int:
+    """The first stated posted_at wins. Until one comes, the earliest forward stands in."""
+    stated = not math.isnan(event.posted_at)
+    if not post.flags & AGE_GUESSED:
+        if event.kind == FORWARD and event.time < post.posted_at - CLOCK_SKEW_S:
+            return BEFORE_POST
+        return CONFLICTING if stated and abs(event.posted_at - post.posted_at) > 1 else COUNTED
+    if stated or event.time < post.posted_at:
+        posted_at = event.posted_at if stated else event.time
+        history.shift(
+            arena[post.block_at :], np.int64(post.forwards), _ticks(post.posted_at - posted_at)
+        )
+        post.changed_pages = ~np.uint64(0)
+        post.posted_at = posted_at
+        post.rate_at = max(post.rate_at, posted_at)
+    if stated:
+        # Forecasts already made used the wrong ages.
+        post.flags = post.flags & ~AGE_GUESSED | (PARTIAL if post.flags & REFITTED else 0)
+    return COUNTED
+
+
+@_uses
+def _describe(post: Any, event: Any, row: int) -> None:
+    wanted = event.kind == POST or not post.flags & DESCRIBED
+    if event.describes and wanted and not post.flags & DELETED:
+        post.described_by = row
+        post.flags |= DESCRIBED | (INHERITS_TAGS if event.kind == POST else 0)
+    if event.kind == FORWARD and post.flags & INHERITS_TAGS:
+        event.tags_from = post.described_by
+
+
+@_uses
+def _add_forward(post: Any, event: Any, arena: np.ndarray, clock: np.ndarray) -> None:
+    if event.time - post.posted_at > 60 * LIFETIME_MIN:
+        event.outcome = OLD_POST
+        return
+    forwards = np.int64(post.forwards)
+    post.block_at = blocks.make_room(arena, post.block_at, forwards)
+    age_ticks = max(_ticks(event.time - post.posted_at), 0)
+    index = history.record(
+        arena[post.block_at : post.block_at + history.CAPACITY], forwards, age_ticks
+    )
+    post.changed_pages |= ~np.uint64(0) if index < 0 else np.uint64(1) << np.uint64(index // PAGE)
+    post.forwards += 1
+    clock[0].wakings += forwards == 0 or event.time - post.rate_at > event_time.REST_S
+    if age_ticks <= AUDIENCE_TICKS and not math.isnan(event.followers):
+        post.log_followers_sum += math.log1p(event.followers)
+        post.log_followers_count += 1
+    _excite(post, event.time, 1.0)
+
+
+@_uses
+def _excite(post: Any, time: float, forwards: float) -> None:
+    """The SEHP recursion. A late forward adds what is left of its excitation by now."""
+    decay = math.exp(-post.beta_per_h * abs(time - post.rate_at) / 3600)
+    if time >= post.rate_at:
+        post.rate_per_h = post.rate_per_h * decay + post.alpha_per_h * forwards
+        post.rate_at = time
+    else:
+        post.rate_per_h += post.alpha_per_h * forwards * decay
+
+
+@_uses
+def adopt_fit(
+    posts: np.ndarray,
+    slot: int,
+    age_h: float,
+    alpha: float,
+    beta: float,
+    intensity: float,
+    ages_h: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Restart the recursion from a fit at `age_h`, adding the forwards that are older."""
+    post = posts[slot]
+    post.flags |= FOLLOWED | REFITTED
+    post.alpha_per_h, post.beta_per_h = alpha, beta
+    post.rate_per_h, post.rate_at = intensity, post.posted_at + 3600 * age_h
+    for index in range(len(ages_h)):
+        if ages_h[index] > age_h:
+            _excite(post, post.posted_at + 3600 * ages_h[index], counts[index])
+
+
+@_uses
+def mark_if_partial(posts: np.ndarray, slot: int, clock: np.ndarray, as_of: float) -> None:
+    post = posts[slot]
+    unseen_start = not post.flags & AGE_GUESSED and post.posted_at < clock[0].complete_since
+    if unseen_start or event_time.silent_until(clock, as_of):
+        post.flags |= PARTIAL
+
+
+@_uses
+def close(posts: np.ndarray, slot: int, arena: np.ndarray) -> None:
+    blocks.free(arena, posts[slot].block_at, np.int64(posts[slot].forwards))
+    posts[slot].flags = 0
+
+
+@_uses
+def _schedule(
+    post: Any,
+    slot: int,
+    heap: np.ndarray,
+    ages_min: np.ndarray,
+    grace_s: float,
+    earliest_min: float,
+) -> None:
+    post.next_age_min = LIFETIME_MIN
+    for age_min in ages_min:
+        if age_min >= earliest_min:
+            post.next_age_min = age_min
+            break
+    timers.push(heap, _due(post, grace_s), post.key_hash, slot)
+
+
+@_uses
+def _due(post: Any, grace_s: float) -> float:
+    return post.posted_at + 60.0 * post.next_age_min + grace_s
+
+
+@_uses
+def _ticks(seconds: float) -> int:
+    return math.floor(seconds * history.TICKS_PER_S + 0.5)

@@ -1,0 +1,91 @@
+"""Recent event ids, as 64-bit hashes in an open-addressed table.
+
+The store gets a log of them: one row per commit, deleted when all of it has been forgotten.
+"""
+
+from collections import deque
+
+import numpy as np
+import xxhash
+
+from stream_hawkes.engine.state import Changes, State, TableChanges
+from stream_hawkes.jit import kernel
+
+_ENTRY = np.dtype([("hash", "<u8"), ("seen_min", "<i4")])
+_EMPTY = 0
+_FULLEST = 0.7
+
+
+def hashes_of(texts: list[str]) -> np.ndarray:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
+
+
+class SeenIds:
+    def __init__(self, remember_s: float, state: State) -> None:
+        self._remember_min = int(remember_s // 60) + 1
+        self._tracked = state.tracked
+        self._unstored: list[np.ndarray] = []
+        rows = state.stored_rows("seen_ids")
+        log = [(key, np.frombuffer(rows[key], _ENTRY)) for key in sorted(rows, key=int)]
+        self._log = deque((int(key), int(part["seen_min"][-1])) for key, part in log)
+        self._rebuild(np.frombuffer(b"".join(part for _, part in log), _ENTRY).copy(), 0)
+        state.collect_from(self._take_changes)
+
+    def repeats(
+        self, event_ids: np.ndarray, key_hashes: np.ndarray, clocks: np.ndarray
+    ) -> np.ndarray:
+        """Mark the rows whose id was seen before for the same post, and remember the others."""
+        repeated = np.zeros(len(event_ids), bool)
+        rows = np.flatnonzero(np.not_equal(event_ids, None))  # type: ignore[call-overload]
+        if not len(rows):
+            return repeated
+        entries = np.empty(len(rows), _ENTRY)
+        entries["hash"] = (
+            hashes_of(event_ids[rows].tolist()) + key_hashes[rows] * np.uint64(3)
+        ) | 1
+        entries["seen_min"] = clocks[rows] // 60
+        if self._used + len(rows) > _FULLEST * len(self._table):
+            oldest_min = entries["seen_min"][0] - self._remember_min
+            table = self._table
+            self._rebuild(
+                table[(table["hash"] != _EMPTY) & (table["seen_min"] >= oldest_min)], len(rows)
+            )
+        known, added = _remember(self._table, entries, self._remember_min)
+        self._used += added
+        repeated[rows] = known
+        if self._tracked and not known.all():
+            self._unstored.append(entries[~known])
+        return repeated
+
+    def _rebuild(self, entries: np.ndarray, room: int) -> None:
+        self._table = np.zeros(max(1024, int(2.5 * (len(entries) + room))), _ENTRY)
+        _, self._used = _remember(self._table, entries, self._remember_min)
+
+    def _take_changes(self) -> Changes:
+        if not self._unstored:
+            return {}
+        newest_min = int(self._unstored[-1]["seen_min"][-1])
+        number = self._log[-1][0] + 1 if self._log else 0
+        self._log.append((number, newest_min))
+        forgotten = []
+        while newest_min - self._log[0][1] > self._remember_min:
+            forgotten.append(b"%d" % self._log.popleft()[0])
+        row, self._unstored = b"".join(part.tobytes() for part in self._unstored), []
+        return {"seen_ids": TableChanges([b"%d" % number], [row], forgotten)}
+
+
+@kernel
+def _remember(table: np.ndarray, entries: np.ndarray, remember_min: int) -> tuple[np.ndarray, int]:
+    known = np.empty(len(entries), np.bool_)
+    added = 0
+    for row in range(len(entries)):
+        entry = entries[row]
+        at = np.int64(entry.hash >> np.uint64(33)) * len(table) >> 31
+        while table[at].hash != _EMPTY and table[at].hash != entry.hash:
+            at = at + 1 if at + 1 < len(table) else 0
+        empty = table[at].hash == _EMPTY
+        added += empty
+        known[row] = not empty and entry.seen_min - table[at].seen_min <= remember_min
+        if not known[row]:
+            table[at] = entry
+    return known, added

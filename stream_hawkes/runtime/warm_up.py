@@ -1,0 +1,25 @@
+"""Compile or load every kernel that a stream needs, before anything waits on it."""
+
+from dataclasses import replace
+
+from stream_hawkes.engine.partition import Partition
+from stream_hawkes.engine.post_forecaster import StartingModel
+from stream_hawkes.engine.routing import partitions_of
+from stream_hawkes.engine.rules import Rules
+from stream_hawkes.engine.state import State
+from stream_hawkes.events import Events
+from stream_hawkes.models.simulate import firehose
+from stream_hawkes.settings import Settings
+
+
+def warm_up(settings: Settings, starting_model: StartingModel, rules: Rules) -> None:
+    settings, state = replace(settings, min_forwards=10, bin=None), State()
+    partition = Partition(0, 1, settings, state, starting_model, rules)
+    events = Events.concat(list(firehose(hours=60, posts_per_hour=4, series=1, bin_s=3600)))
+    partition.process(events)
+    partitions_of(events.key, 2)
+    changes = state.take_changes()
+    stored = {
+        name: dict(zip(rows.keys, rows.values, strict=True)) for name, rows in changes.items()
+    }
+    Partition(0, 1, settings, State(stored), starting_model, rules)

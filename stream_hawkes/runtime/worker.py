@@ -1,0 +1,141 @@
+"""The Faust app that hosts a worker: the batch service, the alerts agent and the dashboard.
+
+Events do not go through an agent. An agent costs forty times as much per event, and Faust
+commits the offset of an event whose agent failed.
+"""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any
+
+import faust
+import msgspec
+from mode import Service
+
+from stream_hawkes.errors import StreamHawkesError
+from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.runtime import webhooks
+from stream_hawkes.runtime.batches import Batches, new_consumer
+from stream_hawkes.runtime.connections import faust_options, open_redis
+from stream_hawkes.runtime.oversight import Oversight
+from stream_hawkes.runtime.patience import patiently
+from stream_hawkes.runtime.rules import load_rules
+from stream_hawkes.runtime.sender import open_sender
+from stream_hawkes.runtime.starting_model import load_starting_model
+from stream_hawkes.runtime.topics import prepare_topics
+from stream_hawkes.runtime.warm_up import warm_up
+from stream_hawkes.settings import Settings
+from stream_hawkes.stores.redis import RedisStore
+from stream_hawkes.web.metrics import Metrics
+from stream_hawkes.web.server import serve
+
+log = logging.getLogger(__name__)
+
+_HAND_OVER_S = 20.0
+
+
+class BatchService(Service):
+    """Turns the loop until it is stopped, then finishes the batch and leaves the group."""
+
+    def __init__(self, batches: Batches, consumer: Any, **options: Any) -> None:
+        super().__init__(**options)
+        self._batches = batches
+        self._consumer = consumer
+        self._leaving = False
+        self.ended: asyncio.Future[None] = asyncio.Future()
+
+    async def on_start(self) -> None:
+        self._loop_task = asyncio.create_task(self._run())
+
+    async def _run(self) -> None:
+        try:
+            async with self._consumer:
+                while not self._leaving:
+                    await self._batches.turn()
+                await self._batches.hand_over()
+        except Exception as error:
+            self.ended.set_exception(error)
+        else:
+            self.ended.set_result(None)
+
+    async def on_stop(self) -> None:
+        self._leaving = True
+        await asyncio.wait([self._loop_task], timeout=_HAND_OVER_S)
+        self._loop_task.cancel()
+
+
+def _new_app(settings: Settings, deliveries: Any) -> faust.App:
+    app = faust.App(
+        f"{settings.name}.webhooks",
+        **faust_options(settings),
+        loop=asyncio.get_running_loop(),
+        web_enabled=False,
+        topic_disable_leader=True,
+        topic_allow_declare=False,
+        value_serializer="raw",
+        key_serializer="raw",
+    )
+
+    @app.agent(app.topic(settings.topic("alerts")))
+    async def deliver_alerts(stream: AsyncIterable[bytes]) -> None:
+        async for value in stream:
+            try:
+                alert = msgspec.json.decode(value, type=Alert)
+            except msgspec.DecodeError as error:
+                log.warning("Not an alert: %s", error)
+            else:
+                await patiently("queue an alert", partial(deliveries.enqueue, [alert]))
+
+    return app
+
+
+async def run_worker(settings: Settings) -> None:
+    """Work until SIGTERM or SIGINT. Raises StreamHawkesError if it is not safe to go on."""
+    rules, starting_model, metrics = load_rules(settings), load_starting_model(settings), Metrics()
+    async with AsyncExitStack() as opened:
+        redis = await opened.enter_async_context(await open_redis(settings))
+        store = RedisStore(redis, settings.name)
+        await store.require_no_eviction()
+        partitions = await prepare_topics(settings)
+        url = await opened.enter_async_context(serve(settings, store, partitions, metrics=metrics))
+        log.info("Dashboard at %s", url)
+        await asyncio.to_thread(warm_up, settings, starting_model, rules)
+        # A batch is tens of thousands of short-lived objects, which are not worth tracing.
+        gc.freeze()
+        gc.set_threshold(200_000, 50, 50)
+
+        sender = await opened.enter_async_context(open_sender(settings, idempotent=False))
+        deliveries = await opened.enter_async_context(webhooks.deliveries(settings, rules, redis))
+        consumer = new_consumer(settings)
+        oversight = Oversight(settings, consumer, store, metrics)
+        batches = Batches(
+            settings, partitions, consumer, sender, store, oversight, starting_model, rules
+        )
+        await _host(_new_app(settings, deliveries), BatchService(batches, consumer))
+
+
+async def _host(app: faust.App, service: BatchService) -> None:
+    told_to_stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+    await app.add_runtime_dependency(service)
+    await service.maybe_start()
+
+    async def run_app() -> None:
+        await app.start()
+        await app.wait_until_stopped()
+
+    running = [asyncio.ensure_future(work) for work in (run_app(), told_to_stop.wait())]
+    await asyncio.wait([service.ended, *running], return_when=asyncio.FIRST_COMPLETED)
+    log.info("Finishing the batch and handing over")
+    await service.stop()
+    await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=10)
+    if service.ended.done():
+        service.ended.result()
+    if not told_to_stop.is_set():
+        raise StreamHawkesError(f"The alerts agent stopped: {app.crash_reason!r}")
