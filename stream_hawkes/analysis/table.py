@@ -23,3 +23,9 @@ class Table:
 
 def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def shortened(text: str, longest: int) -> str:
+    """Cut in the middle: long ids mostly differ at their end."""
+    text, head = _printable(text), longest // 3
+    return text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"

@@ -85,7 +85,7 @@ def test_the_forecast_keeps_the_shape_of_its_ages_and_knows_the_past():
         fit.forecast([7, np.nan])
 
 
-@pytest.mark.parametrize("truth", [(3000, 9.0, 10.0), (1000, 39.5, 40.0), (500, 20.4, 20.0)])
+@pytest.mark.parametrize("truth", [(3000, 28.0, 30.0), (1000, 39.5, 40.0), (500, 20.4, 20.0)])
 def test_simulated_parameters_are_recovered(truth):
     fits = [fit_sehp(simulate_sehp(*truth, 6, seed), 6) for seed in range(200)]
     found = np.median([(fit.v, fit.alpha, fit.beta) for fit in fits], axis=0)

@@ -1,0 +1,159 @@
+"""The paper's protocol, run in time order through the engine, for five models side by side."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_hawkes.analysis.observer import attach
+from stream_hawkes.analysis.post_scores import ScoredPosts
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.errors import InputError
+from stream_hawkes.events import VOLUME, Events
+from stream_hawkes.formats.tally import Tally
+from stream_hawkes.messages.posts import Forecast
+from stream_hawkes.models.history import LIFETIME_H, Cascade
+from stream_hawkes.models.rpp import fit_rpp
+from stream_hawkes.models.sehp import SehpFit
+from stream_hawkes.runtime import replay
+from stream_hawkes.runtime.local import LocalEngine
+from stream_hawkes.settings import Settings
+from stream_hawkes.settings.stream import MAIN_REFIT_S
+
+# The paper scores posts with more than these many forwards in their first hour and in 48 h.
+_FIRST_HOUR_FORWARDS, _FINAL_FORWARDS = 10, 100
+_UNSELECTED = "outside the paper's selection (--all-posts scores them)"
+
+
+@dataclass(frozen=True)
+class PostEvaluation:
+    posts: ScoredPosts | None  # None if no post could be scored
+    observe_h: float
+    all_posts: bool
+    left_out: Counter[str]  # posts that were forecast but not scored, by reason
+    settings: Settings
+
+    def describe(self) -> str:
+        """What was scored and what was not, in a few sentences."""
+        enough = f"at least {self.settings.min_forwards} forwards by {self.observe_h:g} h"
+        selection = (
+            enough
+            if self.all_posts
+            else f"over {_FIRST_HOUR_FORWARDS} forwards in the first hour "
+            f"and over {_FINAL_FORWARDS} in {LIFETIME_H} h"
+        )
+        reasons = "; ".join(f"{n:,} {reason}" for reason, n in self.left_out.most_common())
+        left_out = f" Left out: {reasons}." if reasons else ""
+        if self.posts is None:
+            return f"No post can be scored.{left_out or f' None has {enough}.'}"
+        return (
+            f"Scored {len(self.posts.ids):,} posts with {selection}. Each was observed for "
+            f"{self.observe_h:g} h and forecast for every hour up to {LIFETIME_H}.{left_out}"
+        )
+
+    def describe_start(self) -> str:
+        if path := self.settings.starting_model:
+            return f"The adaptive model started from {path}, which must not have seen these posts."
+        return (
+            "The adaptive model started from the shipped coefficients. If these posts are among "
+            "those that they were trained on, give --starting-model another."
+        )
+
+
+def evaluate_posts(
+    paths: Sequence[str | Path],
+    settings: Settings,
+    observe_s: float | None = None,
+    all_posts: bool = False,
+    advance: Callable[[int], None] | None = None,
+    tally: Tally | None = None,
+) -> PostEvaluation:
+    """Score the forecasts made at age `observe_s`. Volume rows are counted and passed over."""
+    observe_s = MAIN_REFIT_S if observe_s is None else observe_s
+    # An age that no refit can have is only a fault if the input turns out to hold posts.
+    possible = observe_s % 60 == 0 and 0 < observe_s <= (LIFETIME_H - 1) * 3600
+    refit_ages = (*settings.refit_ages, observe_s) if possible else settings.refit_ages
+    settings = replace(settings, model="adaptive", refit_ages=refit_ages)
+    engine, scorer = _PostsOnly(settings), _Scorer(observe_s / 3600, all_posts)
+    attach(engine, scorer)
+    deque(replay.run(paths, settings, engine, advance, tally), 0)
+    if engine.has_posts and not possible:
+        raise InputError("For posts, --observe takes whole minutes from 1m to 47h.")
+    return PostEvaluation(scorer.scored(), observe_s / 3600, all_posts, scorer.left_out(), settings)
+
+
+class _PostsOnly(LocalEngine):
+    has_posts = False
+
+    def process(self, events: Events) -> Outputs:
+        is_volume = events.kind == VOLUME
+        self.has_posts |= not is_volume.all()
+        return super().process(events[~is_volume] if is_volume.any() else events)
+
+
+class _Pending(NamedTuple):
+    forecast: Forecast
+    seen: Cascade
+    sehp: np.ndarray
+    constant_ratio: np.ndarray
+
+
+class _Scorer:
+    """Keeps each forecast made at `observe_h` until its post's 48 h are over."""
+
+    def __init__(self, observe_h: float, all_posts: bool) -> None:
+        self._observe_h, self._all_posts = observe_h, all_posts
+        self._ages_h = np.arange(math.floor(observe_h) + 1, LIFETIME_H + 1)
+        self._pending: dict[str, _Pending] = {}
+        self._refused: Counter[str] = Counter()
+        self._posts: list[tuple[str, float, int, np.ndarray, np.ndarray]] = []
+        # With x = observed/actual, Σx/Σx² is the ratio with the least squared relative error.
+        self._shares, self._squared_shares = np.ones((2, len(self._ages_h)))
+
+    def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
+        if math.isclose(view.age_h, self._observe_h):
+            by_ratio = view.observed * self._shares / self._squared_shares
+            sehp = fit.forecast(self._ages_h)
+            self._pending[view.post_id] = _Pending(forecast, view.cascade, sehp, by_ratio)
+
+    def finished(self, view: PostView) -> None:
+        if (pending := self._pending.pop(view.post_id, None)) is None:
+            return
+        forecast, history = pending.forecast, view.cascade.count_by(np.arange(LIFETIME_H + 1))
+        selected = history[1] > _FIRST_HOUR_FORWARDS and history[-1] > _FINAL_FORWARDS
+        if not (selected or self._all_posts):
+            self._refused[_UNSELECTED] += 1
+            return
+        if view.partial or forecast.partial_history:
+            self._refused["with a partial history (no posted_at, or input missing)"] += 1
+            return
+        rpp = fit_rpp(pending.seen, self._observe_h).forecast(self._ages_h)
+        curves = np.array(
+            [forecast.count, forecast.low, forecast.high, pending.sehp, rpp, pending.constant_ratio]
+        )
+        self._posts.append((view.post_id, forecast.as_of, forecast.observed, history, curves))
+        share = forecast.observed / history[self._ages_h]
+        self._shares += share
+        self._squared_shares += share**2
+
+    def left_out(self) -> Counter[str]:
+        return self._refused + Counter({"not 48 h old when the input ends": len(self._pending)})
+
+    def scored(self) -> ScoredPosts | None:
+        if not self._posts:
+            return None
+        ids, as_of, observed, history, curves = map(np.array, zip(*self._posts, strict=True))
+        adaptive, low, high, sehp, rpp, constant_ratio = curves.swapaxes(0, 1)
+        forecasts = {
+            "adaptive": adaptive,
+            "sehp": sehp,
+            "rpp": rpp,
+            "no_growth": np.broadcast_to(observed[:, None], sehp.shape),
+            "constant_ratio": constant_ratio,
+        }
+        return ScoredPosts(ids, as_of, observed, history, self._ages_h, forecasts, low, high)

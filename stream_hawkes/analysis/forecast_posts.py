@@ -1,0 +1,224 @@
+"""How big will these posts get? Answers as of the input's end, from the engine's own code."""
+
+import tempfile
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stream_hawkes.analysis.observer import attach
+from stream_hawkes.analysis.table import Table
+from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.errors import InputError
+from stream_hawkes.events import Events
+from stream_hawkes.formats.checks import checked
+from stream_hawkes.formats.refusals import Refusal
+from stream_hawkes.formats.tally import Tally
+from stream_hawkes.formats.values import Values
+from stream_hawkes.messages.base import output_id
+from stream_hawkes.messages.posts import Forecast, SehpParameters
+from stream_hawkes.models.history import LIFETIME_H, Cascade
+from stream_hawkes.models.sehp import SehpFit, fit_cascade
+from stream_hawkes.runtime import replay
+from stream_hawkes.runtime.local import LocalEngine
+from stream_hawkes.settings import Settings
+
+_KEPT_AGES_H = np.linspace(0, LIFETIME_H, 2 * LIFETIME_H + 1)
+
+
+class Outlook(NamedTuple):
+    forecast: Forecast
+    seen: Cascade
+
+
+@dataclass(frozen=True)
+class Outlooks:
+    """Each list has the biggest at 48 h first."""
+
+    live: list[Outlook]
+    finished: list[Outlook]  # only posts that had enough forwards for a refit
+    engine: LocalEngine
+
+    def chosen(self, finished: bool) -> list[Outlook]:
+        """The live posts, and then the finished ones if they are wanted or there is no other."""
+        return self.live + self.finished if finished or not self.live else self.live
+
+
+def forecast_posts(
+    source: Any, *, as_of: Any = None, finished: bool = False, settings: Settings | None = None
+) -> list[Forecast]:
+    """Forecast each post that is under 48 h old at `as_of`, by default the last event's time.
+
+    `source` is a DataFrame, a dict of columns, a path or a list of paths, with the columns of
+    the input messages. Older posts teach the model on the way. They are returned too, with
+    their count at 48 h and the model "observed", if `finished` is set or no post is live.
+    """
+    tally = Tally()
+    with _as_files(source) as paths:
+        found = outlooks(paths, settings or Settings(), as_of, tally=tally)
+    if tally.rejected:
+        warnings.warn(tally.summary(), stacklevel=2)
+    return [outlook.forecast for outlook in found.chosen(finished)]
+
+
+def forecast_post(
+    times: Any,
+    posted_at: Any,
+    as_of: Any = None,
+    *,
+    followers: Any = None,
+    settings: Settings | None = None,
+) -> Forecast:
+    """Forecast one post from its forwards' `times`, as of `as_of` or else the last of them.
+
+    Times are epoch numbers, datetimes with a zone or RFC 3339 text. They are not ages, because
+    the hour of the day matters. `followers` has a count for each forward.
+    """
+    settings = replace(settings or Settings(), min_forwards=1, partitions=1)
+    posted_at = _seconds("posted_at", posted_at, settings)
+    if as_of is not None and _seconds("as_of", as_of, settings) < posted_at:
+        raise InputError("as_of is before posted_at.")
+    post = {"type": ["post"], "post_id": ["post"], "posted_at": [posted_at]}
+    forwards = {"post_id": ["post"] * len(times), "posted_at": np.full(len(times), posted_at)}
+    forwards |= {"time": times} | ({} if followers is None else {"followers": followers})
+    tally = Tally()
+    with _as_files(post) as first, _as_files(forwards) as rest:
+        found = outlooks([*first, *rest] if len(times) else first, settings, as_of, tally=tally)
+    if tally.rejected:
+        raise InputError(f"Some forwards cannot be used. {tally.summary()}")
+    if not (posts := found.chosen(finished=True)):
+        raise InputError(f"The post is past {LIFETIME_H} h and had no forward by then.")
+    return posts[0].forecast
+
+
+def outlooks(
+    paths: Sequence[str | Path],
+    settings: Settings,
+    as_of: Any = None,
+    advance: Callable[[int], None] | None = None,
+    tally: Tally | None = None,
+) -> Outlooks:
+    """Replay `paths`, and forecast every post that is then live."""
+    if as_of is None:
+        engine = LocalEngine(settings)
+    else:
+        engine = _EngineUntil(settings, _seconds("as_of", as_of, settings))
+    attach(engine, finished := _FinishedPosts(settings.sizes))
+    deque(replay.run(paths, settings, engine, advance, tally), 0)
+    live = [
+        Outlook(partition.posts.forecaster.forecast(view), view.cascade)
+        for partition in engine.partitions
+        for view in partition.posts.views()
+    ]
+    return Outlooks(sorted(live, key=_by_size), sorted(finished.posts, key=_by_size), engine)
+
+
+def table(forecasts: Sequence[Forecast]) -> Table:
+    sizes = list(forecasts[0].chance_of_passing)
+    rows = [
+        [
+            forecast.post_id + " *" * forecast.partial_history,
+            _age(forecast.age_h),
+            f"{forecast.observed:,}",
+            f"{forecast.count[-1]:,.0f}",
+            f"{forecast.low[-1]:,.0f} to {forecast.high[-1]:,.0f}",
+            *(f"{forecast.chance_of_passing[size]:.0%}" for size in sizes),
+        ]
+        for forecast in forecasts
+    ]
+    chances = (f"Over {int(size):,}" for size in sizes)
+    return Table(["Post", "Age", "So far", f"At {LIFETIME_H} h", "80% interval", *chances], rows)
+
+
+class _EngineUntil(LocalEngine):
+    """Sees nothing after `end`, and takes the input to be whole up to it."""
+
+    def __init__(self, settings: Settings, end: float) -> None:
+        super().__init__(settings)
+        self._end = end
+
+    def process(self, events: Events) -> Outputs:
+        return super().process(events[~(events.time > self._end)])
+
+    def finish(self) -> Outputs:
+        for partition in self.partitions:
+            partition.finish(self._end)
+        return Outputs()
+
+
+class _FinishedPosts:
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.posts: list[Outlook] = []
+        self._sizes = sizes
+
+    def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
+        pass
+
+    def finished(self, view: PostView) -> None:
+        fit, final = fit_cascade(view.cascade, LIFETIME_H), [float(view.observed)]
+        forecast = Forecast(
+            id=output_id("observed", view.post_id, view.posted_at),
+            post_id=view.post_id,
+            model="observed",
+            posted_at=view.posted_at,
+            as_of=view.posted_at + LIFETIME_H * 3600,
+            age_h=float(LIFETIME_H),
+            observed=view.observed,
+            partial_history=view.partial,
+            ages_h=[LIFETIME_H],
+            count=final,
+            low=final,
+            high=final,
+            sehp=SehpParameters(fit.v, fit.alpha, fit.beta, fit.intensity),
+            chance_of_passing={str(size): float(view.observed > size) for size in self._sizes},
+        )
+        counts = np.diff(view.cascade.count_by(_KEPT_AGES_H), prepend=0)
+        self.posts.append(Outlook(forecast, Cascade(_KEPT_AGES_H, counts, np.zeros_like(counts))))
+
+
+@contextmanager
+def _as_files(source: Any) -> Iterator[Sequence[str | Path]]:
+    """A table goes through a Parquet file, so that it is read exactly as files are."""
+    if isinstance(source, str | Path | list | tuple):
+        paths = [source] if isinstance(source, str | Path) else source
+        if not all(isinstance(path, str | Path) for path in paths):
+            raise InputError("Expected a DataFrame, a dict of columns, a path or a list of paths.")
+        yield paths
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.parquet"
+        try:
+            pq.write_table(pa.table(source), path)
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"Cannot read the table: {error}") from None
+        yield [path]
+
+
+def _seconds(name: str, moment: Any, settings: Settings) -> float:
+    if isinstance(moment, np.generic):
+        moment = (moment.astype("M8[us]") if isinstance(moment, np.datetime64) else moment).item()
+    try:
+        row = Events.of(1, time=Values(settings).read("time", moment))
+    except Refusal as refusal:
+        raise InputError(f"{name}: {refusal.detail.removeprefix('time: ')}") from None
+    if not len(in_seconds := checked(row, [], lambda _: None)):
+        raise InputError(f"{name} must be a time, not {moment!r}.")
+    return float(in_seconds.time[0])
+
+
+def _by_size(outlook: Outlook) -> tuple[float, str]:
+    return -outlook.forecast.count[-1], outlook.forecast.post_id
+
+
+def _age(age_h: float) -> str:
+    if age_h >= LIFETIME_H:
+        return "finished"
+    return f"{age_h:.1f} h" if age_h >= 1 else f"{age_h * 60:.0f} min"
