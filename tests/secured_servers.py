@@ -91,7 +91,7 @@ def secured_redis(folder, certificates, *more_config):
     tls_port = free_port()
     config = [
         f'requirepass "{REDIS_PASSWORD}"',
-        f'user {USER} on ">{REDIS_PASSWORD}" ~stream-hawkes* ~[abc] +@all -@dangerous +info',
+        f'user {USER} on ">{REDIS_PASSWORD}" ~test-*:* ~[abc] +@all -@dangerous +info',
         f"tls-port {tls_port}",
         f'tls-cert-file "{certificates.server}"',
         f'tls-key-file "{certificates.server}"',

@@ -83,6 +83,9 @@ class _LibraryRepeats(logging.Filter):
         if not record.name.startswith("aiokafka"):
             return True
         place = record.pathname, record.lineno
+        if "GroupCoordinatorNotAvailable" in record.getMessage():
+            # A new cluster says this for a moment. It is news only if it lasts.
+            self._shown_at.setdefault(place, record.created)
         if abs(record.created - self._shown_at.get(place, 0.0)) < _REPEAT_AFTER_S:
             return False
         self._shown_at[place] = record.created

@@ -1,17 +1,26 @@
 """Every kind of security against real servers, and what each mistake is told."""
 
+import json
+import os
 import socket
+import subprocess
+import sys
+import time
 from urllib.parse import quote
+from urllib.request import Request, urlopen
 
 import pytest
+from click.testing import CliRunner
 from redis.asyncio import RedisCluster
 
+from stream_hawkes.cli import main
 from stream_hawkes.errors import InputError, StreamHawkesError
 from stream_hawkes.runtime import connections
 from stream_hawkes.runtime.connections import kafka_options, open_admin, open_redis
-from stream_hawkes.settings import Settings
+from stream_hawkes.settings import Settings, variable_of
 from tests import secured_servers
 from tests.secured_servers import KAFKA_PASSWORD, REDIS_PASSWORD, USER
+from tests.servers import free_port
 
 WRONG_PASSWORD = "wrong-pa55word"
 LOGIN = {"kafka_username": USER, "kafka_password": KAFKA_PASSWORD}
@@ -159,6 +168,48 @@ async def test_a_server_that_never_answers_is_given_up_on(flags_of, monkeypatch)
     settings = Settings.load(**flags_of({"kafka": "silent", "redis": "redis://{silent}"}))
     assert "no answer" in await refusal(open_admin(settings))
     assert "no answer" in await refusal(open_redis(settings))
+
+
+@pytest.mark.parametrize(("kafka", "redis"), list(zip(KAFKA_WAYS, REDIS_WAYS, strict=True)))
+def test_forecasts_flow_through_secured_servers(flags_of, kafka, redis, name, tmp_path):
+    flags = flags_of(KAFKA_WAYS[kafka] | REDIS_WAYS[redis])
+    flags |= {"name": name, "token": "token-pa55word", "port": str(free_port())}
+    env = {variable_of(flag): value for flag, value in flags.items()}
+    start = time.time() - 1800
+    rows = [f"{post},{start},{start + 50 * n}" for post in "abcdefgh" for n in range(1, 30)]
+    (tmp_path / "in.csv").write_text("\n".join(["post_id,posted_at,time", *rows]))
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, arguments, env=env)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def page(path):
+        headers = {"Authorization": f"Bearer {flags['token']}"}
+        with urlopen(Request(f"http://127.0.0.1:{flags['port']}{path}", headers=headers)) as reply:
+            return reply.read().decode()
+
+    command = [sys.executable, "-m", "stream_hawkes", "worker", "--log-format=json"]
+    with (
+        (tmp_path / "log").open("w") as log,
+        subprocess.Popen(command, env=os.environ | env, stdout=log, stderr=log) as worker,
+    ):
+        try:
+            run("publish", str(tmp_path / "in.csv"))
+            forecast_posts = set()
+            while forecast_posts != set("abcdefgh"):
+                assert worker.poll() is None, (tmp_path / "log").read_text()
+                lines = run("subscribe", "forecasts", "--from-start", "--idle-exit=0.5s")
+                forecast_posts = {json.loads(line)["post_id"] for line in lines.splitlines()}
+            shown = run("status") + page("/readyz") + page("/metrics") + page("/api/status")
+        finally:
+            worker.terminate()
+    logged = (tmp_path / "log").read_text()
+    assert worker.returncode == 0, logged
+    assert "stream_hawkes_events_total{" in shown
+    assert "pa55" not in shown + logged
+    assert "***" not in logged
+    assert {json.loads(line)["level"] for line in logged.splitlines()} <= {"info", "warning"}
 
 
 def test_a_password_is_encrypted_unless_told_otherwise():

@@ -24,6 +24,7 @@ try:
 except ValueError:
     logging.getLogger("library").exception("Failed")
 logging.getLogger("library").info("Chatter")
+logging.getLogger("aiokafka").error("GroupCoordinatorNotAvailableError")
 for _ in range(100):
     logging.getLogger("aiokafka").error("Broker away")
 """
@@ -40,6 +41,7 @@ def test_secrets_are_masked_and_libraries_are_quiet(log_format):
     assert "pa55" not in text
     assert "redis://:***@cache:6379" in text
     assert "Chatter" not in text
+    assert "GroupCoordinator" not in text
     assert text.count("Broker away") == 1
 
 
