@@ -16,7 +16,8 @@ from stream_hawkes.formats.checks import checked
 from stream_hawkes.formats.decoded import Decoded, rejection
 from stream_hawkes.formats.message import Message, Parsed, Volume, as_events
 from stream_hawkes.formats.native import LooseParser
-from stream_hawkes.formats.refusals import MAX_MESSAGE_BYTES, MAX_NESTING, Refusal
+from stream_hawkes.formats.refusals import Refusal
+from stream_hawkes.formats.screening import screened
 from stream_hawkes.messages.base import Rejected
 from stream_hawkes.settings.input import InputSettings
 
@@ -25,8 +26,10 @@ __all__ = ["Decoded", "Decoder"]
 Parser = Callable[[bytes], Parsed]
 
 EMPTY = "empty"
+_ONE_ROW = (Message, Volume)
 _FAILURES = (Refusal, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)\s*[,}]")
+_LONE_SURROGATE = re.compile(rb"(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]")
 
 
 class Decoder:
@@ -51,7 +54,7 @@ class Decoder:
 
         Rows keep the order of their messages, and those of one message share its position.
         """
-        usable, too_big = _screened(values)
+        usable, too_big = screened(values)
         parsed, retried = self._parse(usable)
         for index, refusal in too_big.items():
             parsed[index] = refusal
@@ -61,7 +64,7 @@ class Decoder:
         rejected: list[Rejected] = []
         skipped: Counter[str] = Counter()
         suspects = retried if len(self._parsers) > 1 else range(len(parsed))
-        odd = [index for index in suspects if type(parsed[index]) not in (Message, Volume)]
+        odd = [index for index in suspects if type(parsed[index]) not in _ONE_ROW]
         origins: Any = range(len(values))
         if odd:
             for index in odd:
@@ -95,62 +98,32 @@ class Decoder:
     def _retry(self, value: bytes) -> Parsed | Refusal:
         if not (value := value.removeprefix(codecs.BOM_UTF8).strip()):
             return EMPTY
-        for parse in self._parsers[1:] or self._parsers:
+        for parse in self._parsers[1:-1]:
             try:
                 return parse(value)
-            except Refusal as refusal:
-                failure = refusal.with_traceback(None)
-            except RecursionError:
-                failure = _too_deep()
-            except UnicodeDecodeError as error:
-                failure = Refusal(refusals.BROKEN_TEXT, error.reason)
-            except msgspec.ValidationError as error:
-                failure = Refusal(
-                    refusals.WRONG_SHAPE, f"as --format {self._format}: {error}"[:300]
-                )
-            except msgspec.DecodeError as error:
-                failure = Refusal(refusals.BROKEN_JSON, _cause(value, error))
-        return failure
+            except _FAILURES:
+                pass
+        try:
+            return self._parsers[-1](value)
+        except _FAILURES as error:
+            return self._explained(value, error)
 
-
-def _cause(value: bytes, error: msgspec.DecodeError) -> str:
-    if re.search(rb":\s*(NaN|-?Infinity)\s*[,}]", value):
-        return "NaN and Infinity are not JSON. Write null or leave the field out"
-    return str(error)
-
-
-def _screened(values: list[Any]) -> tuple[list[bytes], dict[int, Refusal]]:
-    """The values with None and those past a limit emptied, and the refusals of the latter."""
-    try:
-        longest = max(map(len, values), default=0)
-    except TypeError:
-        return _screened([value or b"" for value in values])
-    if longest <= 2 * MAX_NESTING:
-        return values, {}
-    refused = {
-        index: refusal
-        for index, value in enumerate(values)
-        if len(value) > 2 * MAX_NESTING and (refusal := _past_limit(value))
-    }
-    if refused:
-        values = [b"" if index in refused else value for index, value in enumerate(values)]
-    return values, refused
-
-
-def _past_limit(value: bytes) -> Refusal | None:
-    if len(value) > MAX_MESSAGE_BYTES:
-        return refusals.too_long()
-    if value.count(b"{") + value.count(b"[") > MAX_NESTING:
-        # Setting bit 5 makes braces of square brackets.
-        marks = np.frombuffer(_STRINGS.sub(b"", value), np.uint8) | 32
-        depths = np.cumsum((marks == ord("{")).astype(np.int8) - (marks == ord("}")))
-        if depths.max(initial=0) > MAX_NESTING:
-            return _too_deep()
-    return None
-
-
-def _too_deep() -> Refusal:
-    return Refusal(refusals.OVER_LIMIT, f"nested more than {MAX_NESTING} deep")
+    def _explained(self, value: bytes, error: Exception) -> Refusal:
+        if isinstance(error, Refusal):
+            return Refusal(error.reason, error.detail)
+        if isinstance(error, RecursionError):
+            return refusals.too_deep()
+        if isinstance(error, msgspec.ValidationError):
+            return Refusal(refusals.WRONG_SHAPE, f"as --format {self._format}: {error}"[:300])
+        try:
+            value.decode()
+        except UnicodeDecodeError as broken:
+            return Refusal(refusals.BROKEN_TEXT, f"{broken.reason} at byte {broken.start}")
+        if _NOT_FINITE.search(value):
+            return Refusal(refusals.BROKEN_JSON, "NaN and Infinity are not JSON. Write null")
+        if _LONE_SURROGATE.search(value):
+            return Refusal(refusals.BROKEN_TEXT, "a \\u escape is half of a surrogate pair")
+        return Refusal(refusals.BROKEN_JSON, str(error))
 
 
 def _flattened(parsed: list[Any], odd: list[int]) -> tuple[list[Any], np.ndarray]:

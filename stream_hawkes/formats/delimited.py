@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
@@ -11,10 +11,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from stream_hawkes.formats import refusals
+from stream_hawkes.formats.columns import choose_columns, lacking, match_columns
 from stream_hawkes.formats.decoded import Decoded, rejection
-from stream_hawkes.formats.refusals import MAX_MESSAGE_BYTES, Refusal
-from stream_hawkes.formats.tables import TableDecoder, choose_columns, lacking, match_columns
-from stream_hawkes.formats.values import Values
+from stream_hawkes.formats.refusals import MAX_MESSAGE_BYTES, MAX_ROW_LINES, Refusal
+from stream_hawkes.formats.tables import TableDecoder
 from stream_hawkes.messages.base import Rejected
 from stream_hawkes.settings.input import InputSettings
 
@@ -50,8 +50,7 @@ class DelimitedReader:
     def __init__(self, header: Header, source: str, settings: InputSettings) -> None:
         self._header, self._source = header, source
         self._columns = choose_columns(header.names, source, settings)
-        values = Values(settings, usual_point=header.delimiter != ";")
-        self._table = TableDecoder(source, settings, values)
+        self._table = TableDecoder(source, settings, usual_point=header.delimiter != ";")
 
     def read(
         self, blocks: Iterator[bytes], line: int, now: Callable[[], float]
@@ -61,7 +60,7 @@ class DelimitedReader:
         for block in chain(blocks, [None]):
             if not (text := unfinished + (block or b"")):
                 continue
-            lines = cache(lambda text=text: text.splitlines(keepends=True))
+            lines = cache(partial(text.splitlines, keepends=True))
             rejected: list[Rejected] = []
             if regular := self._split_regular(text):
                 columns, used = regular
@@ -69,11 +68,7 @@ class DelimitedReader:
             else:
                 columns, positions, used = self._split(lines(), line, block is None, rejected)
                 unfinished = b"".join(lines()[used:])
-
-            def quote(position: int, first: int = line, lines: Callable = lines) -> bytes:
-                return lines()[position - first].rstrip(b"\r\n")
-
-            decoded = self._table.decode(columns, positions, now(), quote)
+            decoded = self._table.decode(columns, positions, now(), partial(_quote, lines, line))
             decoded.rejected = sorted(rejected + decoded.rejected, key=lambda one: one.position)
             line += used
             yield decoded
@@ -106,7 +101,7 @@ class DelimitedReader:
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != len(ends):
+        if len(table) != len(ends) + (not text.endswith(b"\n")):
             return None
         columns = {field: table[names[at]].combine_chunks() for field, at in self._columns.items()}
         return columns, len(table)
@@ -138,18 +133,22 @@ class DelimitedReader:
         """
         texts = [line.decode(_AS_IS) for line in lines]
         start = 0
+
+        def from_start() -> Iterator[str]:
+            for at in range(start, len(texts)):
+                if at - start >= MAX_ROW_LINES:
+                    raise csv.Error(f"it spans {MAX_ROW_LINES:,} lines")
+                yield texts[at]
+
         while start < len(texts):
             offset = start
             reader = csv.reader(
-                map(texts.__getitem__, range(start, len(texts))),
-                delimiter=self._header.delimiter,
-                skipinitialspace=True,
-                strict=True,
+                from_start(), delimiter=self._header.delimiter, skipinitialspace=True, strict=True
             )
             try:
                 for row in reader:
                     end = offset + reader.line_num
-                    yield start, end, self._fitted(row, len(texts[start]))
+                    yield start, end, self._fitted(row, texts[start:end])
                     start = end
             except csv.Error as error:
                 if "end of data" in str(error) and not at_end:
@@ -159,15 +158,20 @@ class DelimitedReader:
                 yield start, start + 1, refusals.too_long() if too_long else broken
                 start += 1
 
-    def _fitted(self, row: list[str], line_bytes: int) -> list[str] | Refusal:
+    def _fitted(self, row: list[str], lines: list[str]) -> list[str] | Refusal:
         """The row at the header's width, or no cells for a blank one."""
         width = len(self._header.names)
-        if line_bytes > MAX_MESSAGE_BYTES:
+        if sum(map(len, lines)) > MAX_MESSAGE_BYTES:
             return refusals.too_long()
         if len(row) == width:
             return row
         if not "".join(row).strip():
             return []
-        if "".join(row[width:]).strip():
+        cut_off = len(row) < width and not lines[-1].endswith(("\n", "\r"))
+        if cut_off or "".join(row[width:]).strip():
             return Refusal(refusals.BROKEN_ROW, f"{len(row)} cells under {width} column names")
         return row + [""] * (width - len(row))
+
+
+def _quote(lines: Callable[[], list[bytes]], first_line: int, position: int) -> bytes:
+    return lines()[position - first_line].rstrip(b"\r\n")

@@ -34,11 +34,11 @@ def read_files(
         readers = []
         for path in map(str, paths):
             name = STANDARD_INPUT if path == "-" else os.fsencode(path).decode(errors="replace")
-            readers.append(partial(_read_file, _rereadable(path, copies), name, settings, now))
+            readers.append(partial(_read_file, rereadable(path, copies), name, settings, now))
         yield from in_time_order(readers)
 
 
-def _rereadable(path: str, copies: ExitStack) -> str:
+def rereadable(path: str, copies: ExitStack) -> str:
     """The path itself, or that of a temporary copy of a pipe."""
     if path != "-" and os.path.isfile(path):
         return path

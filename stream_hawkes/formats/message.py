@@ -12,6 +12,7 @@ from msgspec import Meta
 from stream_hawkes.events import DELETE, FORWARD, POST, VOLUME, Details, Events
 from stream_hawkes.formats.refusals import KEPT_CHARS, MAX_ID_CHARS, MAX_TAG_CHARS, MAX_TAGS
 from stream_hawkes.formats.tags import NORMAL_TAGS
+from stream_hawkes.formats.values import series_name
 
 KINDS = {"forward": FORWARD, "post": POST, "volume": VOLUME, "delete": DELETE}
 
@@ -51,6 +52,9 @@ class Volume(msgspec.Struct, gc=False):
     posted_at = followers = nan
     event_id = tags = author = text = url = None
 
+    def __post_init__(self) -> None:
+        self.key = series_name(self.key)
+
 
 # What a parser makes of one input: messages, or the reason for which it is skipped.
 Parsed = Message | Volume | list[Message] | str
@@ -62,14 +66,10 @@ def as_events(
     """Transpose. The rows are unchecked, and epoch numbers still have the unit they came in."""
     size = len(messages)
     kinds = bytearray([KINDS[message.type] for message in messages])
+    amounts = np.full((3, size), nan)
     if VOLUME in kinds:
-        amounts = [
-            _numbers([getattr(message, name, nan) for message in messages])
-            for name in ("count", "stimulus", "bin_s")
-        ]
-    else:
-        amounts = np.empty((3, size))  # type: ignore[assignment]
-        amounts.fill(nan)  # type: ignore[attr-defined]
+        for amount, name in zip(amounts, ("count", "stimulus", "bin_s"), strict=True):
+            amount[:] = _numbers([getattr(message, name, nan) for message in messages])
     sources = np.empty(size, object)
     sources.fill(source)
     details = [

@@ -27,8 +27,14 @@ class LooseParser:
         record = msgspec.json.decode(value)
         if not isinstance(record, dict):
             raise Refusal(refusals.WRONG_SHAPE, f"{shown(record)} is not a JSON object")
+        mapped = {name: _find(record, path) for name, path in self._paths.items()}
+        if mapped:
+            try:
+                return msgspec.convert(record | mapped, Message)
+            except msgspec.ValidationError:
+                pass
         given = {_field_of(name): item for name, item in record.items() if len(name) < 32}
-        given |= {name: _find(record, path) for name, path in self._paths.items()}
+        given.update(mapped.items())
         read = self._values.read
 
         kind = read("type", given.get("type"))

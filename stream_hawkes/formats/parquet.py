@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stream_hawkes.errors import InputError
+from stream_hawkes.formats.columns import choose_columns
 from stream_hawkes.formats.decoded import Decoded
-from stream_hawkes.formats.tables import TableDecoder, choose_columns
-from stream_hawkes.formats.values import Values
+from stream_hawkes.formats.tables import TableDecoder
 from stream_hawkes.settings.input import InputSettings
 
 _BATCH_ROWS = 100_000
@@ -20,7 +20,7 @@ def read_parquet(
     stream: IO[bytes], source: str, settings: InputSettings, now: Callable[[], float]
 ) -> Iterator[Decoded]:
     """A row's position is its number, from 1. A struct's members are columns named `a.b`."""
-    decoder = TableDecoder(source, settings, Values(settings))
+    decoder = TableDecoder(source, settings)
     try:
         file = pq.ParquetFile(stream, pre_buffer=False)
         names = _flat(file.schema_arrow.empty_table()).column_names

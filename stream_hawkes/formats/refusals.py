@@ -5,7 +5,8 @@ import reprlib
 MAX_MESSAGE_BYTES = 1 << 20
 # A cascade line or a JSON array holds many events.
 MAX_LINE_BYTES = 64 << 20
-MAX_NESTING = 256
+MAX_ROW_LINES = 1000
+MAX_NESTING = 500
 MAX_ID_CHARS = 512
 MAX_TAGS = 100
 MAX_TAG_CHARS = 256
@@ -47,3 +48,7 @@ shown = _brief.repr
 
 def too_long() -> Refusal:
     return Refusal(OVER_LIMIT, f"more than {MAX_MESSAGE_BYTES:,} bytes")
+
+
+def too_deep() -> Refusal:
+    return Refusal(OVER_LIMIT, f"nested more than {MAX_NESTING} deep")

@@ -16,8 +16,10 @@ import numpy as np
 
 from stream_hawkes.errors import InputError
 from stream_hawkes.formats.cascades import is_cascade, read_cascades
+from stream_hawkes.formats.columns import missing_column
 from stream_hawkes.formats.decode import EMPTY, Decoder
 from stream_hawkes.formats.decoded import Decoded
+from stream_hawkes.formats.delimited import DelimitedReader, as_header
 from stream_hawkes.formats.refusals import MAX_LINE_BYTES
 from stream_hawkes.settings.input import InputSettings
 
@@ -25,7 +27,7 @@ Clock = Callable[[], float]
 
 BLOCK_BYTES = 4 << 20
 _HEADER_WITHIN_LINES = 50
-_JSON_OBJECT = re.compile(rb'\s*\{\s*("|$)')
+_LINE_END = re.compile(rb"\r\n|\n|\r")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|\]|$)")
 
 
@@ -76,57 +78,47 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
         elif len(rest) <= MAX_LINE_BYTES:
             rest += piece
     if rest:
-        yield bytes(rest + b"\n")
+        yield bytes(rest)
 
 
 def _read_text(
     blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
 ) -> Iterator[Decoded]:
     """Find the first line that shows the kind of file, and hand over to that kind's reader."""
-    start = b""
-    headers: list[Any] = []
+    above: list[bytes] = []
     for block in blocks:
-        seen = len(start.splitlines())
-        start += block if start else block.removeprefix(codecs.BOM_UTF8)
-        whole = chain([start], blocks)
-        first_lines = re.split(rb"\r\n|\n|\r", start, maxsplit=_HEADER_WITHIN_LINES)[:-1]
-        for number, line in enumerate(first_lines[seen:], seen + 1):
-            if not line.strip():
-                continue
-            if not headers and _JSON_ARRAY.match(line):
-                yield from _read_json_array(whole, source, settings, now)
-                return
-            if _JSON_OBJECT.match(line):
-                yield from _read_json_lines(whole, source, settings, now)
-                return
+        rest = block if above else block.removeprefix(codecs.BOM_UTF8)
+        while rest and len(above) < _HEADER_WITHIN_LINES:
+            whole = chain([b"\n".join([*above, rest])], blocks)
+            line, rest = (*_LINE_END.split(rest, maxsplit=1), b"")[:2]
+            above.append(line)
+            if _JSON_ARRAY.match(line) and not (line.rstrip().endswith(b"]") and rest.strip()):
+                return _read_json_array(whole, source, settings, now)
+            if line.lstrip().startswith(b"{"):
+                return _decode_each(map(bytes.splitlines, whole), source, settings, now)
             if is_cascade(line):
-                yield from read_cascades(whole, source, now)
-                return
-            # Imported here, so that JSON never waits for Arrow to load.
-            from stream_hawkes.formats.delimited import DelimitedReader, as_header
-
-            headers.append(header := as_header(line, settings))
-            if header.usable and settings.format == "native":
-                rest = re.split(rb"\r\n|\n|\r", start, maxsplit=number)[-1]
+                return read_cascades(whole, source, now)
+            if settings.format == "native" and (header := as_header(line, settings)).usable:
                 reader = DelimitedReader(header, source, settings)
-                yield from reader.read(chain([rest], blocks), number + 1, now)
-                return
-        if len(first_lines) >= _HEADER_WITHIN_LINES:
+                return reader.read(chain([rest], blocks), len(above) + 1, now)
+        if len(above) >= _HEADER_WITHIN_LINES:
             break
+    if len(above) >= _HEADER_WITHIN_LINES or any(map(bytes.strip, above)):
+        raise _unrecognised(above, source, settings)
+    return iter(())
 
-    if b"\0" in start[:1000]:
-        raise InputError(
+
+def _unrecognised(lines: list[bytes], source: str, settings: InputSettings) -> InputError:
+    if b"\0" in b"".join(lines)[:1000]:
+        return InputError(
             f"Nothing in {source} is usable: it is not UTF-8 text, gzip or Parquet. "
             "Unpack an archive, save a workbook as CSV, or give --encoding utf-16."
         )
-    if headers and settings.format != "native":
-        raise _not_json(source, settings)
-    if headers:
-        # This raises, and names the column that the likeliest header lacks.
-        DelimitedReader(
-            max(headers, key=lambda one: (one.matched, len(one.names))), source, settings
-        )
-    yield from _read_json_lines(chain([start], blocks), source, settings, now)
+    if settings.format != "native":
+        return _not_json(source, settings)
+    headers = [as_header(line, settings) for line in lines]
+    likeliest = max(headers, key=lambda header: (header.matched, len(header.names)))
+    return missing_column(likeliest.names, source, settings)
 
 
 def _not_json(source: str, settings: InputSettings) -> InputError:
@@ -134,12 +126,6 @@ def _not_json(source: str, settings: InputSettings) -> InputError:
         f"Nothing in {source} is usable: --format {settings.format} takes JSON messages, "
         "and it holds none. A table needs no --format."
     )
-
-
-def _read_json_lines(
-    blocks: Iterator[bytes], source: str, settings: InputSettings, now: Clock
-) -> Iterator[Decoded]:
-    return _decode_each((block.splitlines() for block in blocks), source, settings, now)
 
 
 def _read_json_array(

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,66 +14,39 @@ from stream_hawkes.errors import InputError
 from stream_hawkes.events import FORWARD, VOLUME, Details, Events
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.checks import checked
+from stream_hawkes.formats.columns import choose_columns
+from stream_hawkes.formats.conventions import is_text, with_conventions
 from stream_hawkes.formats.decoded import Decoded, rejection
 from stream_hawkes.formats.message import KINDS
 from stream_hawkes.formats.native import OTHER_MESSAGE, POST_FIELDS, VOLUME_FIELDS
 from stream_hawkes.formats.refusals import Refusal, shown
 from stream_hawkes.formats.tags import NORMAL_TAGS
-from stream_hawkes.formats.values import ROUNDED, Values, loose_name
-from stream_hawkes.settings.input import FIELDS, InputSettings
+from stream_hawkes.formats.values import ROUNDED, Values
+from stream_hawkes.settings.input import InputSettings
 
 _NUMBERS = ("time", "posted_at", "followers", "count", "stimulus", "bin_s")
 _TIMES = ("time", "posted_at")
 _IDS = ("post_id", "series_id", "event_id")
 _DETAILS = ("author", "text", "url")
+_DAY_OF_2000, _DAY_OF_2050 = 36526, 54789
 _OTHER_KIND, _UNSTATED_KIND = 254, 255
 
 
-def match_columns(names: Sequence[str], settings: InputSettings) -> dict[str, list[int]]:
-    """The columns that could hold each field. An exact name wins over a loose one."""
-    loose = [loose_name(name) for name in names]
-    matches = {}
-    for field, wanted in ({name: name for name in FIELDS} | dict(settings.field)).items():
-        exact = [at for at, name in enumerate(names) if name == wanted]
-        found = exact or [at for at, name in enumerate(loose) if name == loose_name(wanted)]
-        if wanted and found:
-            matches[field] = found
-    return matches
+def decode_table(table: pa.Table, source: str, settings: InputSettings, now: float) -> Decoded:
+    """A table in memory, in its own order. A row's position is its number, from 1."""
+    chosen = choose_columns(table.column_names, source, settings)
+    columns = {field: table.column(at).combine_chunks() for field, at in chosen.items()}
+    positions = np.arange(1, len(table) + 1)
+    return TableDecoder(source, settings).decode(columns, positions, now, lambda _: None)
 
 
-def lacking(fields: Any, settings: InputSettings) -> str | None:
-    """The first field without which a table of `fields` gives no event."""
-    for field, path in settings.field:
-        if path and field not in fields:
-            return field
-    if not {"post_id", "series_id", "count"} & set(fields):
-        return "post_id"
-    if "time" not in fields and not {"type", "posted_at"} <= set(fields):
-        return "time"
-    if not {"post_id", "count", "stimulus"} & set(fields):
-        return "count"
-    return None
-
-
-def choose_columns(names: Sequence[str], source: str, settings: InputSettings) -> dict[str, int]:
-    matches = match_columns(names, settings)
-    if field := lacking(matches, settings):
-        wanted = dict(settings.field).get(field) or field
-        raise InputError(
-            f"Nothing in {source} is usable: it has no column {wanted!r} among "
-            f"{', '.join(map(shown, names[:30]))}. Name the column, as in --field {field}=NAME."
-        )
-    for field, found in matches.items():
-        if len(found) > 1:
-            raise InputError(f"{source} has {len(found)} columns for {field}. Rename all but one.")
-    return {field: found[0] for field, found in matches.items()}
-
-
-@dataclass(frozen=True)
 class TableDecoder:
-    source: str
-    settings: InputSettings
-    values: Values
+    """Decodes one table, a batch of rows after another."""
+
+    def __init__(self, source: str, settings: InputSettings, usual_point: bool = True) -> None:
+        self.source, self.settings, self._usual_point = source, settings, usual_point
+        self.values = Values(settings, usual_point)
+        self._has_rows = False
 
     def decode(
         self,
@@ -85,6 +57,9 @@ class TableDecoder:
     ) -> Decoded:
         """`columns` are by field, with text as UTF-8 bytes or strings. `quote` takes a position."""
         size = len(positions)
+        columns = {field: _plain(column) for field, column in columns.items()}
+        self.settings = with_conventions(self.settings, columns)
+        self.values = Values(self.settings, self._usual_point)
         read, faults = {}, {}
         for field, column in columns.items():
             read[field], faults[field] = self._column(field, column)
@@ -125,13 +100,21 @@ class TableDecoder:
         dropped[list(refused)] = True
         kept = events[~dropped] if dropped.any() else events
         events = checked(kept, rejected, lambda row: quote(kept.position[row]))
+        if not self._has_rows and _are_day_numbers(events):
+            raise InputError(
+                f"{self.source}: times such as {events.time[0]:.10g} look like a spreadsheet's "
+                "day numbers. Format those cells as dates and save the file again."
+            )
+        self._has_rows |= len(events) > 0
         rejected.sort(key=lambda one: one.position)
         return Decoded(events, rejected, skipped)
 
+    @property
+    def _compact_dates(self) -> bool:
+        return self.settings.date_order == "ymd"
+
     def _column(self, field: str, column: pa.Array) -> tuple[np.ndarray, dict[int, Refusal]]:
         """The column's values, and the rows at which it has none that can be used."""
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
         try:
             clean = self._clean_numbers(field, column) if field in _NUMBERS else None
             if field == "event_id":
@@ -144,7 +127,7 @@ class TableDecoder:
         # Each distinct value is read once, so equal ids also share one str.
         try:
             encoded = column.dictionary_encode(null_encoding="encode")
-            distinct, rows = encoded.dictionary, encoded.indices.to_numpy()
+            distinct, rows = encoded.dictionary, np.from_dlpack(encoded.indices).astype(np.intp)
         except pa.ArrowNotImplementedError:
             distinct, rows = column, np.arange(len(column))
         values = np.full(len(distinct), np.nan if field in _NUMBERS else None)
@@ -159,6 +142,13 @@ class TableDecoder:
 
     def _cell(self, field: str, value: Any) -> Any:
         if isinstance(value, bytes):
+            if (
+                field in _NUMBERS
+                and value.isdigit()
+                and len(value) < 20
+                and not self._compact_dates
+            ):
+                return float(value)
             try:
                 value = value.decode()
             except UnicodeDecodeError:
@@ -177,22 +167,22 @@ class TableDecoder:
 
     def _clean_numbers(self, field: str, column: pa.Array) -> np.ndarray | None:
         """The whole column at once, where `Values` would read each cell the same way."""
-        if pa.types.is_binary(column.type) or pa.types.is_string(column.type):
-            if field in _TIMES and self.settings.date_order:
-                return None
+        if field in _TIMES and self._compact_dates:
+            return None
+        if is_text(column):
             column = self._parsed(field, column.cast(pa.string()))
         if pa.types.is_timestamp(column.type) and column.type.tz and field in _TIMES:
             microseconds = column.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
-            return microseconds.to_numpy(zero_copy_only=False) / 1e6
+            return _floats(microseconds) / 1e6
         if pa.types.is_integer(column.type) or (
             pa.types.is_floating(column.type) and pc.all(pc.is_finite(column)).as_py()
         ):
-            return column.to_numpy(zero_copy_only=False).astype(np.float64)
+            return _floats(column)
         return None
 
     def _parsed(self, field: str, text: pa.Array) -> pa.Array:
         """Text as numbers or instants. Arrow is slow to fail, so the first cell picks the type."""
-        first = pc.drop_null(text)[:1].to_pylist()
+        first = text.drop_null()[:1].to_pylist()
         if field in _TIMES and first and ":" in first[0]:
             return text.cast(pa.timestamp("us", "UTC"))
         if pc.all(pc.ascii_is_decimal(text), min_count=0).as_py():
@@ -202,15 +192,39 @@ class TableDecoder:
         return text
 
 
+def _plain(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _are_day_numbers(events: Events) -> bool:
+    """Whether the times are a spreadsheet's days since 1900, and not seconds counted from 0."""
+    times = events.time[~np.isnan(events.time)]
+    if len(times) < 3 or times.min() < _DAY_OF_2000 or times.max() > _DAY_OF_2050:
+        return False
+    return bool((times % np.where(events.kind[0] == VOLUME, 60, 1)).any())
+
+
 def _clean_ids(column: pa.Array) -> np.ndarray | None:
     if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
         return None
     text = column.cast(pa.string())
     plain = pc.match_substring_regex(text, r"^[\w:/.@-]{1,200}$")
-    absent = pc.is_in(text, pa.array(["NA", "NULL", "null"]))
+    absent = pc.match_substring_regex(text, "^(NA|NULL|null)$")
     if pc.all(plain, min_count=0).as_py() and not pc.any(absent).as_py():
-        return text.to_numpy(zero_copy_only=False, writable=True)
+        return np.fromiter(text.to_pylist(), object, len(text))
     return None
+
+
+def _floats(column: pa.Array) -> np.ndarray:
+    """Through DLPack, because Arrow's to_numpy takes the time to import pandas if it is there."""
+    if not column.null_count:
+        return np.from_dlpack(column).astype(np.float64)
+    floats = np.full(len(column), np.nan)
+    if column.null_count < len(column):
+        floats[np.from_dlpack(column.is_valid().cast(pa.uint8())) == 1] = _floats(
+            column.drop_null()
+        )
+    return floats
 
 
 def _written(cell: Any) -> bool:

@@ -1,8 +1,7 @@
 """The one spelling of a tag: lower case, with no #."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
+from unicodedata import normalize
 
 from stream_hawkes.formats.refusals import MAX_TAG_CHARS, MAX_TAGS, OVER_LIMIT, Refusal
 
@@ -13,24 +12,24 @@ _CACHED = 50_000
 
 
 def normal_tag(tag: str) -> str:
-    return unicodedata.normalize("NFC", tag.lower()).strip("#＃ \t\r\n\u00a0\u3000")
+    return normalize("NFKC", normalize("NFKC", tag).lower()).strip("# \t\r\n\0")[:MAX_TAG_CHARS]
 
 
 def split_tags(text: str) -> list[str]:
-    """Tags in one cell: `a b`, `a;b`, `#a #b` or a printed list. Only the last may hold spaces."""
+    """Tags in one cell: `a b`, `a;b`, `#a #b` or a printed list. Spaces split as a last resort."""
     text = text.strip()
     if text.startswith("[") and text.endswith("]"):
         return [tag.strip(" '\"") for tag in text[1:-1].split(",")]
     return _SEPARATORS.split(text) if _SEPARATORS.search(text) else text.split()
 
 
-def within_limits(tags: Iterable[str]) -> Tags:
-    kept = tuple(filter(None, tags))
-    if len(kept) > MAX_TAGS:
-        raise Refusal(OVER_LIMIT, f"{len(kept):,} tags, and the limit is {MAX_TAGS}")
-    if kept and max(map(len, kept)) > MAX_TAG_CHARS:
-        raise Refusal(OVER_LIMIT, f"a tag has more than {MAX_TAG_CHARS} characters")
-    return kept
+def within_limits(tags: list[str]) -> Tags:
+    if len(tags) > MAX_TAGS:
+        raise Refusal(OVER_LIMIT, f"{len(tags):,} tags, and the limit is {MAX_TAGS}")
+    for tag in tags:
+        if len(tag) > MAX_TAG_CHARS:
+            raise Refusal(OVER_LIMIT, f"a tag has more than {MAX_TAG_CHARS} characters")
+    return tuple(tags)
 
 
 class _NormalTags(dict[Tags | None, Tags | None]):

@@ -8,6 +8,9 @@ from dateutil import parser
 
 from stream_hawkes.formats.refusals import AMBIGUOUS, BAD_TIME, NO_ZONE, Refusal, shown
 
+# 20260302 or 202603020800, which as epoch numbers would lie in the 1970s.
+COMPACT_DATE = r"^20\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?$"
+
 _LONGEST = 80
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 _CHINESE_DATE = re.compile(r"(\d{4})年(\d\d?)月(\d\d?)日")
@@ -38,6 +41,8 @@ def seconds_of(moment: datetime, zone: tzinfo | None) -> float:
 
 def _read(text: str, order: str | None) -> tuple[datetime, bool]:
     """The moment, and whether it has a time of day."""
+    if len(text) > 8 and text.isdecimal():
+        text = f"{text[:8]}T{text[8:]}"
     try:
         return datetime.fromisoformat(text), len(text) > len("2026-03-02")
     except ValueError:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -10,7 +11,7 @@ from typing import Any
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.refusals import KEPT_CHARS, MAX_ID_CHARS, Refusal, shown
 from stream_hawkes.formats.tags import Tags, split_tags, within_limits
-from stream_hawkes.formats.times import seconds_of, seconds_of_date
+from stream_hawkes.formats.times import COMPACT_DATE, seconds_of, seconds_of_date
 from stream_hawkes.settings.field import duration
 from stream_hawkes.settings.input import InputSettings
 
@@ -29,6 +30,7 @@ _NUMBER = {
     )
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
+_NARROW = str.maketrans("０１２３４５６７８９．，−", "0123456789.,-")
 _TO_PYTHON = {
     "point": str.maketrans("", "", ", '’\u00a0\u202f"),
     "comma": str.maketrans(",", ".", ". '’\u00a0\u202f"),
@@ -37,7 +39,7 @@ _TO_PYTHON = {
 
 def loose_name(name: str) -> str:
     """Equal for `post_id`, `Post ID` and `postId`."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\s_.*:'\"\ufeff-]", "", name.lower())
 
 
 class Values:
@@ -53,7 +55,8 @@ class Values:
         )
         self._readers: dict[str, Callable[[Any], Any]] = {
             "type": _type,
-            **dict.fromkeys(("post_id", "series_id", "event_id"), identifier),
+            **dict.fromkeys(("post_id", "event_id"), identifier),
+            "series_id": lambda value: series_name(identifier(value)),
             **dict.fromkeys(("time", "posted_at"), self._time),
             **dict.fromkeys(("count", "stimulus"), self._number),
             "followers": self._whole_number,
@@ -77,10 +80,12 @@ class Values:
             value = value.isoformat()
         if isinstance(value, str):
             value = value.strip()
+            if ":" in value:
+                return seconds_of_date(value, zone, order)
             if re.match(ROUNDED, value) and Decimal(value.replace(",", ".")) % 1000 == 0:
                 raise Refusal(refusals.BAD_TIME, f"{value} was rounded by a spreadsheet")
-            if order and re.fullmatch(r"\d{8}", value):
-                return seconds_of_date(value, zone, order)
+        if order == "ymd" and re.match(COMPACT_DATE, str(value)):
+            return seconds_of_date(str(value), zone, order)
         try:
             return self._number(value)
         except Refusal as refusal:
@@ -95,7 +100,7 @@ class Values:
             return math.nan
         number = math.nan
         if isinstance(value, str):
-            number = self._written_number(value.strip(), whole)
+            number = self._written_number(value.strip().translate(_NARROW), whole)
         elif type(value) in (int, float, Decimal) and abs(value) < 1e300:
             number = float(value)
         if not math.isfinite(number):
@@ -146,6 +151,11 @@ def identifier(value: Any) -> str | None:
     return text or None
 
 
+def series_name(name: Any) -> Any:
+    """People type these, and systems differ in how they store an accent."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+
+
 def _type(value: Any) -> str | None:
     name = "" if value is None else str(value).strip().lower()
     return None if name in _NO_VALUE else _TYPES.get(name, OTHER_TYPE)
@@ -155,11 +165,11 @@ def _tags(value: Any) -> Tags | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return within_limits(split_tags(value))
+        return within_limits([tag for tag in split_tags(value) if tag.strip()])
     items = value if isinstance(value, list) else [value]
     if any(item is not None and type(item) not in (str, int) for item in items):
         raise Refusal(refusals.WRONG_SHAPE, f"{shown(value)} is not a list of texts")
-    return within_limits(str(item) for item in items if item is not None)
+    return within_limits([str(item) for item in items if item is not None])
 
 
 def _description(value: Any) -> str | None:

@@ -15,7 +15,7 @@ import msgspec
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.message import Message, Moment, Parsed, TextId
 from stream_hawkes.formats.native import OTHER_MESSAGE
-from stream_hawkes.formats.platforms.common import Number, Shape, hashtags_in
+from stream_hawkes.formats.platforms.common import CACHED, Number, Shape, hashtags_in
 from stream_hawkes.formats.refusals import KEPT_CHARS, MAX_AHEAD_S, Refusal
 from stream_hawkes.formats.tags import within_limits
 
@@ -131,8 +131,8 @@ def _post(did: str, rkey: str, record: _Record, time: float) -> Parsed:
     if posted_at > time + MAX_AHEAD_S:
         raise Refusal(refusals.FUTURE, f"the TID {rkey} is later than Jetstream saw the post")
     if record.facets or record.tags:
-        inline = [feature.tag for facet in record.facets or () for feature in facet.features]
-        tags = within_limits((*inline, *(record.tags or ()))) or None
+        inline = [one.tag for facet in record.facets or () for one in facet.features if one.tag]
+        tags = within_limits([*inline, *(record.tags or ())]) or None
     else:
         tags = hashtags_in(record.text)
     text = record.text[:KEPT_CHARS] or None
@@ -146,7 +146,7 @@ def _post(did: str, rkey: str, record: _Record, time: float) -> Parsed:
     return post
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=CACHED)
 def _posted_at(uri: str) -> float:
     tid = uri.rpartition("/")[2]
     if not _TID.fullmatch(tid):

@@ -9,6 +9,10 @@ from typing import Annotated
 import msgspec
 
 from stream_hawkes.formats.tags import Tags, within_limits
+from stream_hawkes.formats.times import seconds_of_date
+
+# A post's time and text come again with each forward, so what is made of them is cached.
+CACHED = 1 << 15
 
 Name = Annotated[str, msgspec.Meta(max_length=200)]
 Digits = Annotated[str, msgspec.Meta(min_length=1, max_length=32)]
@@ -16,7 +20,6 @@ Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 # Not all digits. The ranges hold the vowel signs of South Asian scripts, which \w lacks.
 _HASHTAG = re.compile(r"(?<![\w&/])[#＃](\d*+[\w\u0900-\u0963\u0966-\u0eff]+)")
-_BREAK = re.compile(r"<br ?/?>|</p><p>")
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>")
 _MONTHS = {
     name: f"{number:02}"
@@ -34,10 +37,16 @@ def hashtags_in(text: str) -> Tags | None:
 
 
 def plain_text(markup: str) -> str:
-    return html.unescape(_MARKUP.sub("", _BREAK.sub("\n", markup)))
+    lines = markup.replace("</p><p>", "\n").replace("<br", "\n<br")
+    return html.unescape(_MARKUP.sub("", lines))
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=CACHED)
+def seconds_of_rfc3339(text: str) -> float:
+    return seconds_of_date(text, None, None)
+
+
+@lru_cache(maxsize=CACHED)
 def seconds_of_created_at(text: str) -> float | None:
     """Read `Mon Mar 02 16:00:00 +0800 2026`, in a tenth of strptime's time and in any locale."""
     try:

@@ -11,16 +11,15 @@ from math import nan
 import msgspec
 
 from stream_hawkes.formats import refusals
-from stream_hawkes.formats.message import Message, Moment, Parsed, TextId
+from stream_hawkes.formats.message import Message, Parsed, TextId
 from stream_hawkes.formats.native import OTHER_MESSAGE
-from stream_hawkes.formats.platforms.common import Name, Shape, plain_text
+from stream_hawkes.formats.platforms.common import Name, Shape, plain_text, seconds_of_rfc3339
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
 from stream_hawkes.formats.tags import within_limits
 
 REMEMBERED_POSTS = 250_000
 
 _NOT_PUBLIC = ("private", "direct")
-_plain_text = lru_cache(maxsize=1024)(plain_text)
 
 
 class _Account(Shape):
@@ -41,7 +40,7 @@ class _Status(Shape):
 
     id: Name | int | None = None
     uri: TextId | None = None
-    created_at: Moment | None = None
+    created_at: Name = ""
     visibility: str | None = None
     content: str | None = None
     reblog: "_Status | None" = None
@@ -56,6 +55,7 @@ class _Status(Shape):
 
 _decode = msgspec.json.Decoder(_Status).decode
 _NOBODY = _Account()
+_plain_text = lru_cache(maxsize=4096)(plain_text)
 
 
 def parser() -> Callable[[bytes], Parsed]:
@@ -98,12 +98,12 @@ class _Parser:
             self._newer, self._older = {}, self._newer
         self._newer[str(post.id)] = post.uri
         # A content warning stands in for the text that it hides.
-        text = post.spoiler_text or _plain_text((post.content or "")[: 8 * KEPT_CHARS])
+        text = post.spoiler_text or _plain_text((post.content or "")[: 4 * KEPT_CHARS])
         return Message(
             post.uri,
             "post" if post is status else "forward",
-            status.created_at.timestamp() if status.created_at else nan,
-            post.created_at.timestamp() if post.created_at else nan,
+            seconds_of_rfc3339(status.created_at),
+            seconds_of_rfc3339(post.created_at) if post.created_at else nan,
             None if post is status else status.uri,
             followers if (followers := (status.account or _NOBODY).followers_count) != -1 else nan,
             within_limits([tag.name for tag in post.tags]) if post.tags else None,

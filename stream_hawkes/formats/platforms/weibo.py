@@ -83,14 +83,12 @@ def _from_status(status: _Status) -> Message:
     text = post.text_raw or post.text or ""
     if "<" in text and ("</a>" in text or "</span>" in text or "<br" in text):
         text = plain_text(text)
-    is_post = post is status
-    event_id = None if is_post else status.idstr or _id(status)
     return Message(
         post_id,
-        "post" if is_post else "forward",
-        _time(status, event_id) if event_id else nan,
-        _time(post, post_id),
-        event_id,
+        "post" if post is status else "forward",
+        seconds_of_created_at(status.created_at or "") or _time_on_web(status),
+        seconds_of_created_at(post.created_at or "") or _time_on_web(post),
+        None if post is status else status.idstr or _id(status),
         followers,
         within_limits(_TOPIC.findall(text)) if "#" in text else None,
         (post.user or _NOBODY).screen_name or None,
@@ -105,10 +103,8 @@ def _id(status: _Status) -> str:
     return str(found)
 
 
-def _time(status: _Status, status_id: str) -> float:
+def _time_on_web(status: _Status) -> float:
     """Web pages round created_at, or say "just now". An id of 16 digits holds the second."""
-    if stated := seconds_of_created_at(status.created_at or ""):
-        return stated
-    if len(status_id) == 16 and status_id.isdecimal():
+    if len(status_id := _id(status)) == 16 and status_id.isdecimal():
         return (int(status_id) >> 22) + _ID_EPOCH_S
     return seconds_of_date(status.created_at, _BEIJING, None) if status.created_at else nan

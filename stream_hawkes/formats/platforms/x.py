@@ -1,30 +1,35 @@
 """X, formerly Twitter: API v2 under both its sets of names, and v1.1."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from html import unescape
 from math import nan
+from typing import Any
 
 import msgspec
 
 from stream_hawkes.formats import refusals
-from stream_hawkes.formats.message import Message, Moment, Parsed
+from stream_hawkes.formats.message import Message, Parsed
 from stream_hawkes.formats.native import OTHER_MESSAGE
 from stream_hawkes.formats.platforms.common import (
+    CACHED,
     Digits,
     Name,
     Shape,
     hashtags_in,
     seconds_of_created_at,
+    seconds_of_rfc3339,
 )
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
-from stream_hawkes.formats.tags import Tags, within_limits
+from stream_hawkes.formats.tags import within_limits
 
 _ID_EPOCH_MS = 1288834974657
 # Ids from before November 2010 are counters, all below this, and hold no time.
 _FIRST_TIMED_ID = 30_000_000_000
-_NOTICES = frozenset(
-    ("limit", "warning", "disconnect", "scrub_geo", "status_withheld", "user_withheld", "friends")
-) | {"errors", "meta", "title", "data", "statuses"}
+_NOTICES = {
+    *("limit", "warning", "disconnect", "scrub_geo", "status_withheld", "user_withheld"),
+    *("friends", "statuses", "data", "errors", "meta", "title"),
+}
 
 
 class _Hashtag(Shape):
@@ -37,8 +42,8 @@ class _Entities(Shape):
 
 
 class _LongText(Shape):
-    text: str = ""  # v2
-    full_text: str = ""  # v1.1
+    text: str = ""
+    full_text: str = ""
     entities: _Entities | None = None
 
 
@@ -47,19 +52,15 @@ class _Reference(Shape):
     id: Digits
 
 
-class _Id(Shape):
-    id: Digits
-
-
 class _Deletion(Shape):
-    tweet: _Id | None = None
-    post: _Id | None = None
+    tweet: "_Post | None" = None
+    post: "_Post | None" = None
 
 
 class _Post(Shape):
-    id: Digits | None = None
+    id: Digits = ""
     author_id: Digits | None = None
-    created_at: Moment | None = None
+    created_at: Name = ""
     text: str = ""
     referenced_tweets: tuple[_Reference, ...] = ()
     referenced_posts: tuple[_Reference, ...] = ()
@@ -95,26 +96,27 @@ class _DeletionV1(Shape):
 
 
 class _Envelope(Shape):
-    """A v2 response, a v1.1 status, or a v1.1 notice or page."""
+    """A v1.1 status, notice or page, or a v2 response."""
+
+    created_at: Name = ""
+    # The numeric id is never read: JavaScript on the way rounds it.
+    id_str: Digits = ""
+    text: str = ""
+    user: _UserV1 | None = None
+    entities: _Entities | None = None
+    retweeted_status: "_Envelope | None" = None
+    quoted_status: "_Envelope | None" = None
+    full_text: str = ""
+    extended_tweet: _LongText | None = None
+    delete: _DeletionV1 | None = None
+    statuses: "tuple[_Envelope, ...]" = ()
 
     data: _Post | tuple[_Post, ...] | None = None
     includes: _Includes | None = None
 
-    created_at: Name = ""
-    id_str: Digits | None = None
-    text: str = ""
-    full_text: str = ""
-    user: _UserV1 | None = None
-    retweeted_status: "_Envelope | None" = None
-    quoted_status: "_Envelope | None" = None
-    extended_tweet: _LongText | None = None
-    entities: _Entities | None = None
-    delete: _DeletionV1 | None = None
-    statuses: "tuple[_Envelope, ...]" = ()
-
 
 _decode = msgspec.json.Decoder(_Envelope).decode
-_NOTHING_INCLUDED, _NOBODY, _NOBODY_V1 = _Includes(), _User("0"), _UserV1()
+_NOTHING_INCLUDED = _Includes()
 
 
 def parser() -> Callable[[bytes], Parsed]:
@@ -123,16 +125,16 @@ def parser() -> Callable[[bytes], Parsed]:
 
 def _parse(value: bytes) -> Parsed:
     envelope = _decode(value)
-    if isinstance(data := envelope.data, _Post):
-        return _from_v2(data, envelope.includes or _NOTHING_INCLUDED)
     if envelope.id_str:
         return _from_v1(envelope)
+    if isinstance(data := envelope.data, _Post):
+        return _from_v2(data, envelope.includes or _NOTHING_INCLUDED)
     if data:
         return _page([_from_v2(post, envelope.includes or _NOTHING_INCLUDED) for post in data])
     if envelope.statuses:
         return _page([_from_v1(status) for status in envelope.statuses])
     if envelope.delete:
-        return Message(_id_v1(envelope.delete.status), "delete")
+        return Message(envelope.delete.status.id_str or _no_id(), "delete")
     if _NOTICES & msgspec.json.decode(value, type=dict[str, msgspec.Raw]).keys():
         return OTHER_MESSAGE
     raise Refusal(refusals.WRONG_SHAPE, "not an X message: no data and no id_str")
@@ -144,54 +146,52 @@ def _page(results: list[Parsed]) -> Parsed:
 
 
 def _from_v2(post: _Post, includes: _Includes) -> Parsed:
-    if not (post_id := post.id):
+    if not post.id:
         deleted = post.delete and (post.delete.tweet or post.delete.post)
-        return Message(deleted.id, "delete") if deleted else OTHER_MESSAGE
+        return Message(deleted.id, "delete") if deleted and deleted.id else OTHER_MESSAGE
+    followers = nan
+    for user in includes.users:
+        if user.id == post.author_id and user.public_metrics:
+            followers = user.public_metrics.followers_count
+            break
     quoted = None
     for reference in post.referenced_tweets or post.referenced_posts:
-        if reference.type in ("retweeted", "reposted"):
-            return _forward_v2(post, reference.id, includes)
+        if reference.type == "retweeted":
+            return _forward_v2(post, reference.id, followers, includes)
         if reference.type == "quoted":
-            quoted = reference.id
-    user = _user(post.author_id, includes)
-    followers = user.public_metrics.followers_count if user.public_metrics else nan
-    own = Message(post_id, "post", nan, _time_v2(post_id, post.created_at), None, followers)
-    _describe(own, user.username or post.author_id, post, post.note_tweet or post.note_post)
-    return [own, _forward_v2(post, quoted, includes)] if quoted else own
+            quoted = _forward_v2(post, reference.id, followers, includes)
+    own = _describe_v2(Message(post.id, "post", nan, nan, None, followers), post, includes)
+    return [own, quoted] if quoted else own
 
 
-def _forward_v2(post: _Post, original_id: str, includes: _Includes) -> Message:
-    metrics = _user(post.author_id, includes).public_metrics
-    time = _time_v2(post.id or "", post.created_at)
-    forward = Message(
-        original_id, "forward", time, nan, post.id, metrics.followers_count if metrics else nan
-    )
+def _forward_v2(post: _Post, original_id: str, followers: float, includes: _Includes) -> Message:
+    time = seconds_of_rfc3339(post.created_at) if post.created_at else _time_in_id(post.id)
+    forward = Message(original_id, "forward", time, nan, post.id, followers)
     for original in includes.tweets or includes.posts:
         if original.id == original_id:
-            forward.posted_at = _time_v2(original_id, original.created_at)
-            author = _user(original.author_id, includes).username or original.author_id
-            _describe(forward, author, original, original.note_tweet or original.note_post)
-            return forward
-    forward.posted_at = _time_in_id(original_id)
-    if post.text.startswith("RT @"):
-        author, _, post.text = post.text[4:].partition(": ")
-        _describe(forward, author[:KEPT_CHARS], post, None)
-    return forward
+            return _describe_v2(forward, original, includes)
+    forward.posted_at = _posted_at_v2(original_id, "")
+    if not post.text.startswith("RT @"):
+        return forward
+    author, _, text = post.text[4:].partition(": ")
+    return _describe(forward, author[:KEPT_CHARS], text, post.entities, None)
 
 
-def _user(user_id: str | None, includes: _Includes) -> _User:
+def _describe_v2(message: Message, post: _Post, includes: _Includes) -> Message:
+    message.posted_at = _posted_at_v2(post.id, post.created_at)
+    author = post.author_id
     for user in includes.users:
-        if user.id == user_id:
-            return user
-    return _NOBODY
+        if user.id == author:
+            author = user.username or author
+            break
+    return _describe(message, author, post.text, post.entities, post.note_tweet or post.note_post)
 
 
-def _time_v2(post_id: str, created_at: Moment | None) -> float:
+@lru_cache(maxsize=CACHED)
+def _posted_at_v2(post_id: str, created_at: str) -> float:
     """The id has the milliseconds that created_at drops, and is all that many retweets give."""
     in_id = _time_in_id(post_id)
-    if created_at is None:
-        return in_id
-    stated = created_at.timestamp()
+    stated = seconds_of_rfc3339(created_at) if created_at else in_id
     return in_id if 0 <= in_id - stated < 1 else stated
 
 
@@ -201,46 +201,47 @@ def _time_in_id(post_id: str) -> float:
 
 
 def _from_v1(status: _Envelope) -> Parsed:
-    status_id = _id_v1(status)
-    time = seconds_of_created_at(status.created_at) or _time_in_id(status_id)
-    followers = (status.user or _NOBODY_V1).followers_count
-    if original := status.retweeted_status:
-        return _about_v1(original, "forward", time, status_id, followers)
-    own = _about_v1(status, "post", time, None, followers)
-    if quoted := status.quoted_status:
-        return [own, _about_v1(quoted, "forward", time, status_id, followers)]
-    return own
+    if status.retweeted_status:
+        return _about_v1(status.retweeted_status, status)
+    own = _about_v1(status, status)
+    return [own, _about_v1(status.quoted_status, status)] if status.quoted_status else own
 
 
-def _about_v1(
-    post: _Envelope, kind: str, time: float, event_id: str | None, followers: float | None
-) -> Message:
-    post_id = post.id_str or _id_v1(post)
-    posted_at = seconds_of_created_at(post.created_at) or _time_in_id(post_id)
-    message = Message(post_id, kind, time, posted_at, event_id, followers)  # type: ignore[arg-type]
-    post.text = post.full_text or post.text
-    _describe(message, (post.user or _NOBODY_V1).screen_name, post, post.extended_tweet)
-    return message
+def _about_v1(post: _Envelope, status: _Envelope) -> Message:
+    """The post itself, or its forward by `status`."""
+    message = Message(
+        post.id_str or _no_id(),
+        "post" if post is status else "forward",
+        seconds_of_created_at(status.created_at) or _time_in_id(status.id_str),
+        seconds_of_created_at(post.created_at) or _time_in_id(post.id_str),
+        None if post is status else status.id_str or _no_id(),
+        status.user.followers_count if status.user else nan,
+    )
+    author = post.user.screen_name if post.user else None
+    return _describe(
+        message, author, post.full_text or post.text, post.entities, post.extended_tweet
+    )
 
 
-def _id_v1(status: _Envelope) -> str:
-    """The numeric `id` is never used: JavaScript on the way rounds it."""
-    if not status.id_str:
-        raise Refusal(refusals.MISSING, "a status needs id_str")
-    return status.id_str
+def _no_id() -> Any:
+    raise Refusal(refusals.MISSING, "a status needs id_str")
 
 
 def _describe(
-    message: Message, author: str | None, post: _Post | _Envelope, long: _LongText | None
-) -> None:
-    text, entities = (
-        (long.text or long.full_text, long.entities) if long else (post.text, post.entities)
-    )
-    tags: Tags | None = None
+    message: Message,
+    author: str | None,
+    text: str,
+    entities: _Entities | None,
+    long: _LongText | None,
+) -> Message:
+    if long:
+        text, entities = long.text or long.full_text, long.entities
     if entities is None:
-        tags = hashtags_in(text)
+        message.tags = hashtags_in(text)
     elif entities.hashtags:
-        tags = within_limits([hashtag.tag or hashtag.text for hashtag in entities.hashtags])
-    message.tags, message.author = tags, author or None
-    message.text = (unescape(text[:KEPT_CHARS]) if "&" in text else text[:KEPT_CHARS]) or None
+        message.tags = within_limits([one.tag or one.text for one in entities.hashtags])
+    text = text[:KEPT_CHARS]
+    message.text = (unescape(text) if "&" in text else text) or None
+    message.author = author or None
     message.url = f"https://x.com/i/status/{message.key}"
+    return message

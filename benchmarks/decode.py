@@ -1,0 +1,105 @@
+"""How fast input becomes events, in CPU time: the best of several rounds.
+
+python -m benchmarks.decode [FORWARDS.csv.gz]
+"""
+
+import csv
+import gzip
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from stream_hawkes.events import Events
+from stream_hawkes.formats.decode import Decoder
+from stream_hawkes.formats.encode import encode_native
+from stream_hawkes.formats.files import read_files
+from stream_hawkes.settings import Settings
+from tests.formats import writers
+
+BATCH = 2000
+ROUNDS = 7
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def best_seconds(*works: Callable[[], object]) -> list[float]:
+    """The works take turns, so that a busy machine slows them alike."""
+    return np.min([[cpu_seconds(work) for work in works] for _ in range(ROUNDS)], axis=0).tolist()
+
+
+def decoding(
+    values: list[bytes], settings: Settings, batch: int = BATCH
+) -> Callable[[], list[Events]]:
+    decoder = Decoder(settings)
+    batches = [values[at : at + batch] for at in range(0, len(values), batch)]
+    calls = [(one, "topic", np.arange(len(one)), np.full(len(one), 4e9)) for one in batches]
+
+    def work(keep: int | None = 0) -> list[Events]:
+        return list(deque((decoder.decode(*call).events for call in calls), keep))
+
+    return work
+
+
+def mean_size(values: list[bytes]) -> float:
+    return sum(map(len, values)) / len(values)
+
+
+def native_cases(acts: list[writers.Act]) -> None:
+    forwards = [act for act in acts if act.original]
+    clean = writers.lines(writers.native, forwards)
+    broken = [b'{"post_id":' if at % 100 == 0 else value for at, value in enumerate(clean)]
+    written = writers.lines(
+        lambda act: writers.native(act) | {"time": writers.rfc3339(act.time)}, forwards
+    )
+    mapped = Settings.load(field=["post_id=post_id"])
+    cases = {
+        f"forwards of {mean_size(clean):.0f} bytes": decoding(clean, Settings()),
+        "in batches of ten": decoding(clean, Settings(), 10),
+        "one in a hundred broken": decoding(broken, Settings()),
+        "RFC 3339 times": decoding(written, Settings()),
+        "through --field": decoding(clean, mapped),
+    }
+    print(f"{'Native JSON':28}{'µs each':>8}")
+    for name, seconds in zip(cases, best_seconds(*cases.values()), strict=True):
+        print(f"{name:28}{1e6 * seconds / len(clean):8.2f}")
+
+
+def platform_cases(acts: list[writers.Act]) -> None:
+    """Against short native messages of the same acts, and against native ones of equal content."""
+    short = decoding(writers.lines(writers.native, acts), Settings())
+    print(f"\n{'Platform':18}{'bytes':>6}{'µs each':>9}{'rate / short':>14}{'rate / equal':>14}")
+    for name, (shape, write) in writers.SHAPES.items():
+        values = writers.lines(write, acts)
+        work = decoding(values, Settings(format=shape))
+        equal = decoding(encode_native(Events.concat(work(None))), Settings())
+        seconds, short_s, equal_s = best_seconds(work, short, equal)
+        print(
+            f"{name:18}{mean_size(values):6.0f}{1e6 * seconds / len(values):9.2f}"
+            f"{short_s / seconds:14.2f}{equal_s / seconds:14.2f}"
+        )
+
+
+def file_case(path: str) -> None:
+    def dict_reader() -> None:
+        with gzip.open(path, "rt", newline="") as file:
+            deque(csv.DictReader(file), 0)
+
+    ours, theirs = best_seconds(
+        lambda: deque(read_files([path], Settings(), time.time()), 0), dict_reader
+    )
+    print(f"\nread_files, sorting included: {ours:.2f} s, {ours / theirs:.2f} of csv.DictReader's")
+
+
+if __name__ == "__main__":
+    story = writers.story(posts=4000, mean_forwards=9)
+    native_cases(story)
+    platform_cases(story)
+    for argument in sys.argv[1:]:
+        file_case(argument)
