@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_hawkes.analysis.observer import attach
 from stream_hawkes.analysis.post_scores import ScoredPosts
+from stream_hawkes.engine.clock import START_SLACK_S
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_view import PostView
 from stream_hawkes.errors import InputError
@@ -36,6 +37,7 @@ class PostEvaluation:
     observe_h: float
     all_posts: bool
     left_out: Counter[str]  # posts that were forecast but not scored, by reason
+    partial: int  # scored posts whose history may have gaps
     settings: Settings
 
     def describe(self) -> str:
@@ -51,9 +53,14 @@ class PostEvaluation:
         left_out = f" Left out: {reasons}." if reasons else ""
         if self.posts is None:
             return f"No post can be scored.{left_out or f' None has {enough}.'}"
+        caveat = (
+            f" {self.partial:,} of them lack a posted_at or lived through a silence in the input, "
+            "so their counts may be low (--complete-only leaves them out)."
+        )
         return (
             f"Scored {len(self.posts.ids):,} posts with {selection}. Each was observed for "
-            f"{self.observe_h:g} h and forecast for every hour up to {LIFETIME_H}.{left_out}"
+            f"{self.observe_h:g} h and forecast for every hour up to {LIFETIME_H}."
+            f"{caveat if self.partial else ''}{left_out}"
         )
 
     def describe_start(self) -> str:
@@ -69,7 +76,9 @@ def evaluate_posts(
     paths: Sequence[str | Path],
     settings: Settings,
     observe_s: float | None = None,
+    *,
     all_posts: bool = False,
+    complete_only: bool = False,
     advance: Callable[[int], None] | None = None,
     tally: Tally | None = None,
 ) -> PostEvaluation:
@@ -79,20 +88,23 @@ def evaluate_posts(
     possible = observe_s % 60 == 0 and 0 < observe_s <= (LIFETIME_H - 1) * 3600
     refit_ages = (*settings.refit_ages, observe_s) if possible else settings.refit_ages
     settings = replace(settings, model="adaptive", refit_ages=refit_ages)
-    engine, scorer = _PostsOnly(settings), _Scorer(observe_s / 3600, all_posts)
+    engine, observe_h = _PostsOnly(settings), observe_s / 3600
+    scorer = _Scorer(engine, observe_h, all_posts, complete_only)
     attach(engine, scorer)
     deque(replay.run(paths, settings, engine, advance, tally), 0)
-    if engine.has_posts and not possible:
+    if engine.starts_at < math.inf and not possible:
         raise InputError("For posts, --observe takes whole minutes from 1m to 47h.")
-    return PostEvaluation(scorer.scored(), observe_s / 3600, all_posts, scorer.left_out(), settings)
+    return PostEvaluation(
+        scorer.scored(), observe_h, all_posts, scorer.left_out(), scorer.partial, settings
+    )
 
 
 class _PostsOnly(LocalEngine):
-    has_posts = False
+    starts_at = math.inf
 
     def process(self, events: Events) -> Outputs:
         is_volume = events.kind == VOLUME
-        self.has_posts |= not is_volume.all()
+        self.starts_at = np.fmin.reduce(events.time[~is_volume], initial=self.starts_at)
         return super().process(events[~is_volume] if is_volume.any() else events)
 
 
@@ -106,8 +118,12 @@ class _Pending(NamedTuple):
 class _Scorer:
     """Keeps each forecast made at `observe_h` until its post's 48 h are over."""
 
-    def __init__(self, observe_h: float, all_posts: bool) -> None:
-        self._observe_h, self._all_posts = observe_h, all_posts
+    def __init__(
+        self, engine: _PostsOnly, observe_h: float, all_posts: bool, complete_only: bool
+    ) -> None:
+        self.partial = 0
+        self._engine, self._observe_h = engine, observe_h
+        self._all_posts, self._complete_only = all_posts, complete_only
         self._ages_h = np.arange(math.floor(observe_h) + 1, LIFETIME_H + 1)
         self._pending: dict[str, _Pending] = {}
         self._refused: Counter[str] = Counter()
@@ -125,21 +141,26 @@ class _Scorer:
         if (pending := self._pending.pop(view.post_id, None)) is None:
             return
         forecast, history = pending.forecast, view.cascade.count_by(np.arange(LIFETIME_H + 1))
-        selected = history[1] > _FIRST_HOUR_FORWARDS and history[-1] > _FINAL_FORWARDS
-        if not (selected or self._all_posts):
-            self._refused[_UNSELECTED] += 1
-            return
-        if view.partial or forecast.partial_history:
-            self._refused["with a partial history (no posted_at, or input missing)"] += 1
+        if reason := self._why_not(view, history):
+            self._refused[reason] += 1
             return
         rpp = fit_rpp(pending.seen, self._observe_h).forecast(self._ages_h)
         curves = np.array(
             [forecast.count, forecast.low, forecast.high, pending.sehp, rpp, pending.constant_ratio]
         )
         self._posts.append((view.post_id, forecast.as_of, forecast.observed, history, curves))
+        self.partial += view.partial
         share = forecast.observed / history[self._ages_h]
         self._shares += share
         self._squared_shares += share**2
+
+    def _why_not(self, view: PostView, history: np.ndarray) -> str | None:
+        if view.partial and view.posted_at < self._engine.starts_at - START_SLACK_S:
+            return "created before the input begins"
+        if view.partial and self._complete_only:
+            return "with a partial history"
+        selected = history[1] > _FIRST_HOUR_FORWARDS and history[-1] > _FINAL_FORWARDS
+        return None if selected or self._all_posts else _UNSELECTED
 
     def left_out(self) -> Counter[str]:
         return self._refused + Counter({"not 48 h old when the input ends": len(self._pending)})

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from stream_hawkes.analysis.table import Table
 from stream_hawkes.errors import InputError
@@ -19,18 +21,20 @@ BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b66c3", "#d9660a", "#0a8f6a", "#a85aa0", 
 INK = "#1c2430"
 
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-_STYLE = {
+_STYLE: Any = {
     "axes.edgecolor": "#b9c0c9",
     "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.labelcolor": "#4a5462",
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=[BLUE, ORANGE, GREEN, PURPLE, GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, PURPLE, GREY]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 10.5,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.hspace": 0.07,
+    "figure.constrained_layout.wspace": 0.05,
     "font.size": 9.5,
     "grid.color": "#e9ecf0",
     "legend.frameon": False,

@@ -97,7 +97,7 @@ def _by_horizon(posts: ScoredPosts) -> Figure:
     figure = Figure((9.4, 3.6))
     mape, accuracy = figure.subplots(1, 2)
     errors = {model: posts.errors(model) for model in MODEL_NAMES}
-    ceiling = 1.3 * max(errors[model].mean(0).max() for model in ("adaptive", "no_growth")) + 0.01
+    ceiling = 1.3 * max(errors[model].mean(0).max() for model in ("adaptive", "no_growth")) + 0.04
     for model, error in errors.items():
         label = MODEL_NAMES[model] + " (MAPE runs off the scale)" * int(
             error.mean(0).max() > ceiling
@@ -109,7 +109,8 @@ def _by_horizon(posts: ScoredPosts) -> Figure:
     accuracy.set(title="Accuracy: higher is better", ylim=(0, 1.02))
     for axes in mape, accuracy:
         _label_ages(axes)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _legend(figure, mape)
     return figure
 

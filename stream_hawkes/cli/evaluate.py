@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option(
     "--all-posts", is_flag=True, help="Score every post with a forecast, not just the paper's."
 )
+@click.option("--complete-only", is_flag=True, help="Leave out posts whose history may have gaps.")
 @click.option("--report", type=OutputFile(), help="Write one self-contained HTML page.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON Lines.")
 @with_settings(InputSettings, *ENGINE_SECTIONS)
@@ -36,6 +37,7 @@ def evaluate(
     files: tuple[str, ...],
     observe: float | None,
     all_posts: bool,
+    complete_only: bool,
     report: Path | None,
     as_json: bool,
     settings: Settings,
@@ -52,7 +54,15 @@ def evaluate(
     with ExitStack() as copies:
         paths, tally = [rereadable(file, copies) for file in files], Tally()
         with progress("Evaluating") as advance:
-            evaluation = evaluate_posts(paths, settings, observe, all_posts, advance, tally)
+            evaluation = evaluate_posts(
+                paths,
+                settings,
+                observe,
+                all_posts=all_posts,
+                complete_only=complete_only,
+                advance=advance,
+                tally=tally,
+            )
         volume_rows = tally.kinds[VOLUME]
         if volume_rows < tally.read and (tally.skipped or tally.rejected):
             click.echo(tally.summary(), err=True)

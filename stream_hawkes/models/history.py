@@ -112,7 +112,7 @@ def _count_in_bin(block: np.ndarray, age_ticks: np.int64) -> int:
 
 
 @kernel
-def _bin_of(age_ticks: int) -> int:
+def _bin_of(age_ticks: int | np.int64) -> int:
     low, high = 0, len(_BIN_EDGES) - 1
     while low < high:
         middle = (low + high) // 2
