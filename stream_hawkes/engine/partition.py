@@ -59,13 +59,16 @@ class Partition:
             self.tag_sums.receive(report, out)
         return self._close_step(out, -math.inf, -math.inf)
 
-    def idle(self, seconds: float, now: float, stream_clock: float = -math.inf) -> Outputs:
+    def idle(
+        self, seconds: float, now: float, stream_clock: float, file_end: float = -math.inf
+    ) -> Outputs:
         """No event has come for `seconds`: move on at wall speed, though not past `now`.
 
+        Nothing waits for events from before `file_end`, the end of a file that was sent whole.
         Tag bins also close up to `stream_clock`, as their sums wait for every partition.
         """
         out = Outputs()
-        clock = min(self.posts.last_event_at + seconds, now)
+        clock = min(max(self.posts.last_event_at + seconds, file_end + self._grace_s), now)
         self.posts.advance(clock, out)
         return self._close_step(out, clock, max(clock, stream_clock))
 

@@ -34,6 +34,7 @@ class Position(msgspec.Struct):
     landmarks: dict[str, Landmark | None] = {}
     relay_offset: int | None = None
     tag_reports_offset: int = 0  # the reports before this have been applied
+    file_end: float = -math.inf
 
     @property
     def offsets(self) -> dict[str, int | None]:
@@ -65,6 +66,7 @@ class Intake:
         self._marks = {role: dict.fromkeys(range(partitions), Mark()) for role in LANE_ROLES}
         self._tag_reports: list[bytes] = []
         self._tag_reports_offset = stored.tag_reports_offset
+        self.file_end = stored.file_end
         self.written_at = math.inf  # wall time of the newest message read
         self.unusable = Outputs()  # rejects and skips not yet counted
 
@@ -126,6 +128,8 @@ class Intake:
                 self._lanes[envelope.role].add_relayed(
                     envelope.sender, envelope.events(), envelope.order, seen_at, record.offset
                 )
+            elif isinstance(envelope, relay.FileEnd):
+                self.file_end = max(self.file_end, envelope.time)
             elif record.offset >= self._tag_reports_offset:
                 self._tag_reports.append(envelope.report)
                 self._tag_reports_offset = record.offset + 1
@@ -208,7 +212,10 @@ class Intake:
             cursor.offset, *(lane.first_relay_offset for lane in self._lanes.values())
         )
         position = Position(
-            bookmarks, {}, None if cursor.is_new else int(relay_offset), self._tag_reports_offset
+            bookmarks=bookmarks,
+            relay_offset=None if cursor.is_new else int(relay_offset),
+            tag_reports_offset=self._tag_reports_offset,
+            file_end=self.file_end,
         )
         for role, offset in position.offsets.items():
             position.landmarks[role] = self.cursors[role].landmark_before(offset)

@@ -110,8 +110,9 @@ class Oversight:
                 dict(tally.skipped) or "none",
                 dict(tally.rejected) or "none",
             )
+        stalled = [] if self._events else owned.values()
         self._events = self._forecasts = 0
-        for each in owned.values():
+        for each in stalled:
             if silent := each.intake.waiting_for(time.time()):
                 log.warning(
                     "Partition %d waits for partitions %s, which are behind", each.number, silent

@@ -1,5 +1,6 @@
 """Events into the input topics, each on the partition that owns it."""
 
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 
@@ -7,12 +8,14 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_hawkes.engine.routing import partitions_of
+from stream_hawkes.engine.state import encode_row
 from stream_hawkes.events import VOLUME
 from stream_hawkes.formats.decoded import Decoded
 from stream_hawkes.formats.encode import encode_native
 from stream_hawkes.formats.files import read_files
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.runtime.connections import kafka_options
+from stream_hawkes.runtime.relay import FileEnd
 from stream_hawkes.runtime.sender import Parcel, open_sender
 from stream_hawkes.runtime.sources import open_source
 from stream_hawkes.runtime.topics import NATIVE_HEADER, prepare_topics
@@ -32,6 +35,7 @@ async def publish(
     batches = open_source(sources[0], settings, cursor_us) if is_live else _files(sources, settings)
     # On a topic of a platform's messages, ours have to stand out.
     is_foreign = from_bluesky or settings.format != "native" or settings.field
+    end = -math.inf
     async with open_sender(settings, idempotent=True) as sender:
         async for decoded in batches:
             events, headers = decoded.events, [NATIVE_HEADER] if is_foreign else []
@@ -42,6 +46,10 @@ async def publish(
             await sender.send(parcels_of(decoded, partitions), headers)
             tally.add(decoded)
             advance(len(events))
+            end = np.nanmax(events.time[events.kind != VOLUME], initial=end)
+        if end > -math.inf:
+            envelope = encode_row(FileEnd(min(end, time.time())))
+            await sender.send([Parcel("relay", n, [None], [envelope]) for n in range(partitions)])
     tally.require_usable()
 
 

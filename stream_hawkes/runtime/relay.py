@@ -1,4 +1,4 @@
-"""What partitions tell each other on the relay topic."""
+"""What is said to a partition on the relay topic."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,13 @@ class Rows(msgspec.Struct, tag=2, array_like=True):
         return Events.of(len(self.key), **self.numbers, **objects)
 
 
-open_envelope = row_decoder(TagReport | Rows)
+class FileEnd(msgspec.Struct, tag=3, array_like=True):
+    """From `publish`: all up to this event time has been written, for thin partitions too."""
+
+    time: float
+
+
+open_envelope = row_decoder(TagReport | Rows | FileEnd)
 
 
 def tag_envelope(report: bytes) -> bytes:
