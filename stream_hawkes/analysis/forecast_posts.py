@@ -1,26 +1,25 @@
 """How big will these posts get? Answers as of the input's end, from the engine's own code."""
 
-import tempfile
+import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from stream_hawkes.analysis.observer import attach
 from stream_hawkes.analysis.table import Table
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_view import PostView
 from stream_hawkes.errors import InputError
-from stream_hawkes.events import Events
+from stream_hawkes.events import POST, Events
 from stream_hawkes.formats.checks import checked
 from stream_hawkes.formats.refusals import Refusal
+from stream_hawkes.formats.tables import decode_table
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.formats.values import Values
 from stream_hawkes.messages.base import output_id
@@ -61,9 +60,14 @@ def forecast_posts(
     the input messages. Older posts teach the model on the way. They are returned too, with
     their count at 48 h and the model "observed", if `finished` is set or no post is live.
     """
-    tally = Tally()
-    with _as_files(source) as paths:
-        found = outlooks(paths, settings or Settings(), as_of, tally=tally)
+    settings, tally = settings or Settings(), Tally()
+    if isinstance(source, str | Path | list | tuple):
+        paths = [source] if isinstance(source, str | Path) else source
+        if not all(isinstance(path, str | Path) for path in paths):
+            raise InputError("Expected a DataFrame, a dict of columns, a path or a list of paths.")
+        found = outlooks(paths, settings, as_of, tally=tally)
+    else:
+        found = _outlooks_of(_decoded(source, settings, tally), settings, as_of, tally)
     if tally.rejected:
         warnings.warn(tally.summary(), stacklevel=2)
     return [outlook.forecast for outlook in found.chosen(finished)]
@@ -86,14 +90,17 @@ def forecast_post(
     posted_at = _seconds("posted_at", posted_at, settings)
     if as_of is not None and _seconds("as_of", as_of, settings) < posted_at:
         raise InputError("as_of is before posted_at.")
-    post = {"type": ["post"], "post_id": ["post"], "posted_at": [posted_at]}
-    forwards = {"post_id": ["post"] * len(times), "posted_at": np.full(len(times), posted_at)}
-    forwards |= {"time": times} | ({} if followers is None else {"followers": followers})
-    tally = Tally()
-    with _as_files(post) as first, _as_files(forwards) as rest:
-        found = outlooks([*first, *rest] if len(times) else first, settings, as_of, tally=tally)
+    events, tally = (
+        Events.of(1, kind=POST, key="post", time=posted_at, posted_at=posted_at),
+        Tally(),
+    )
+    if len(times):
+        columns = {"post_id": ["post"] * len(times), "posted_at": np.full(len(times), posted_at)}
+        columns |= {"time": times} | ({} if followers is None else {"followers": followers})
+        events = Events.concat([events, _decoded(columns, settings, tally)])
     if tally.rejected:
         raise InputError(f"Some forwards cannot be used. {tally.summary()}")
+    found = _outlooks_of(events, settings, as_of, tally)
     if not (posts := found.chosen(finished=True)):
         raise InputError(f"The post is past {LIFETIME_H} h and had no forward by then.")
     return posts[0].forecast
@@ -107,18 +114,9 @@ def outlooks(
     tally: Tally | None = None,
 ) -> Outlooks:
     """Replay `paths`, and forecast every post that is then live."""
-    if as_of is None:
-        engine = LocalEngine(settings)
-    else:
-        engine = _EngineUntil(settings, _seconds("as_of", as_of, settings))
-    attach(engine, finished := _FinishedPosts(settings.sizes))
-    deque(replay.run(paths, settings, engine, advance, tally), 0)
-    live = [
-        Outlook(partition.posts.forecaster.forecast(view), view.cascade)
-        for partition in engine.partitions
-        for view in partition.posts.views()
-    ]
-    return Outlooks(sorted(live, key=_by_size), sorted(finished.posts, key=_by_size), engine)
+    run = _Run(settings, as_of)
+    deque(replay.run(paths, settings, run.engine, advance, tally), 0)
+    return run.outlooks()
 
 
 def table(forecasts: Sequence[Forecast]) -> Table:
@@ -154,10 +152,27 @@ class _EngineUntil(LocalEngine):
         return Outputs()
 
 
-class _FinishedPosts:
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self.posts: list[Outlook] = []
-        self._sizes = sizes
+class _Run:
+    """An engine, and the posts that it has finished with."""
+
+    def __init__(self, settings: Settings, as_of: Any) -> None:
+        if as_of is None:
+            self.engine = LocalEngine(settings)
+        else:
+            self.engine = _EngineUntil(settings, _seconds("as_of", as_of, settings))
+        self._finished: list[Outlook] = []
+        self._sizes = settings.sizes
+        attach(self.engine, self)
+
+    def outlooks(self) -> Outlooks:
+        live = [
+            Outlook(partition.posts.forecaster.forecast(view), view.cascade)
+            for partition in self.engine.partitions
+            for view in partition.posts.views()
+        ]
+        return Outlooks(
+            sorted(live, key=_by_size), sorted(self._finished, key=_by_size), self.engine
+        )
 
     def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
         pass
@@ -181,25 +196,26 @@ class _FinishedPosts:
             chance_of_passing={str(size): float(view.observed > size) for size in self._sizes},
         )
         counts = np.diff(view.cascade.count_by(_KEPT_AGES_H), prepend=0)
-        self.posts.append(Outlook(forecast, Cascade(_KEPT_AGES_H, counts, np.zeros_like(counts))))
+        self._finished.append(
+            Outlook(forecast, Cascade(_KEPT_AGES_H, counts, np.zeros_like(counts)))
+        )
 
 
-@contextmanager
-def _as_files(source: Any) -> Iterator[Sequence[str | Path]]:
-    """A table goes through a Parquet file, so that it is read exactly as files are."""
-    if isinstance(source, str | Path | list | tuple):
-        paths = [source] if isinstance(source, str | Path) else source
-        if not all(isinstance(path, str | Path) for path in paths):
-            raise InputError("Expected a DataFrame, a dict of columns, a path or a list of paths.")
-        yield paths
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "table.parquet"
-        try:
-            pq.write_table(pa.table(source), path)
-        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"Cannot read the table: {error}") from None
-        yield [path]
+def _decoded(columns: Any, settings: Settings, tally: Tally) -> Events:
+    try:
+        arrow = pa.table(columns)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"Cannot read the table: {error}") from None
+    tally.add(decoded := decode_table(arrow, "table", settings, time.time()))
+    tally.require_usable()
+    return decoded.events
+
+
+def _outlooks_of(events: Events, settings: Settings, as_of: Any, tally: Tally) -> Outlooks:
+    run = _Run(settings, as_of)
+    tally.add(run.engine.process(events[np.argsort(events.time, kind="stable")]))
+    run.engine.finish()
+    return run.outlooks()
 
 
 def _seconds(name: str, moment: Any, settings: Settings) -> float:

@@ -105,7 +105,7 @@ def test_a_tiny_post_gets_a_finite_forecast(ages, age_h):
     ("arguments", "cause"),
     [
         (([END + 1, np.nan], END), "cannot be used"),
-        (([END - HOUR], END), "before posted_at"),
+        (([END - HOUR, END], END), "before posted_at"),
         (([END + 1], END, END - 1), "as_of is before"),
         (([END + 1], None), "posted_at must be a time"),
         (([END + 1], datetime(2025, 1, 1)), "no time zone"),
