@@ -4,8 +4,8 @@ It holds no post's text, author, link or tags, so a deleted post leaves nothing 
 No output depends on these tables.
 """
 
+import math
 from bisect import bisect_right
-from collections.abc import Iterable
 from typing import Any, Self
 
 import msgspec
@@ -135,7 +135,7 @@ class Board:
         self._score_keys = {age_s: f"{age_s:.0f}" for age_s in settings.checkpoints_s}
         self._fresh_posts: dict[str, Forecast] = {}
         self._fresh_series: dict[str, VolumeForecast] = {}
-        self._clock = self._series_clock = float("-inf")
+        self._clock = self._series_clock = -math.inf
 
     def observe(self, out: Outputs, clock: float) -> None:
         """Take note of one step's outputs. Ranking waits for the commit."""
@@ -188,12 +188,17 @@ class Board:
             _halve(score)
 
     def _rank(self) -> Changes:
-        posts = ((key, RisingPost.of(each)) for key, each in self._fresh_posts.items())
-        self._posts.update(posts, self._clock)
-        for forecast in self._fresh_series.values():
-            self._series_clock = max(self._series_clock, forecast.as_of)
-        series = ((key, RisingSeries.of(each)) for key, each in self._fresh_series.items())
-        self._series.update(series, self._series_clock)
+        floor = self._posts.floor_at(self._clock)
+        posts = {
+            key: RisingPost.of(each)
+            for key, each in self._fresh_posts.items()
+            if each.count[-1] - each.observed > floor or key in self._posts.growth
+        }
+        self._posts.admit(posts, self._clock)
+        series = {key: RisingSeries.of(each) for key, each in self._fresh_series.items()}
+        newest = max([self._series_clock, *(each.as_of for each in self._fresh_series.values())])
+        self._series_clock = newest
+        self._series.admit(series, newest)
         self._fresh_posts.clear()
         self._fresh_series.clear()
         self._alerts.close_before("breakout", self._clock - LIFETIME_H * 3600)
@@ -210,31 +215,33 @@ class _Leaders:
 
     def __init__(self, name: str, table: Table[Any], rankings: Table[Ranking]) -> None:
         self._name, self._table, self._rankings = name, table, rankings
-        self._growth = {key: growth for growth, key in rankings.rows.get(name, [])}
-        self._ranked_at = float("-inf")
+        self.growth = {key: growth for growth, key in rankings.rows.get(name, [])}
+        self._aged_at = -math.inf
+        self._unranked = False
 
-    def update(self, fresh: Iterable[tuple[str, Any]], clock: float) -> None:
-        rows, growth = self._table.rows, self._growth
-        aged = clock > self._ranked_at + _RERANK_EVERY_S
-        if aged:
-            self._ranked_at = clock
-            growth = {
-                key: more for key, row in rows.items() if (more := row.growth(clock)) is not None
-            }
-        floor = min(growth.values()) if len(growth) >= LEADERS else float("-inf")
-        entrants = {}
-        for key, row in fresh:
-            more = row.growth(clock)
-            if more is not None and (more > floor or key in rows):
-                entrants[key], growth[key] = row, more
-        if not (aged or entrants):
+    def floor_at(self, clock: float) -> float:
+        """The growth that a newcomer must beat."""
+        if clock > self._aged_at + _RERANK_EVERY_S:
+            self._aged_at, self._unranked = clock, True
+            aged = ((key, row.growth(clock)) for key, row in self._table.rows.items())
+            self.growth = {key: growth for key, growth in aged if growth is not None}
+        return min(self.growth.values()) if len(self.growth) >= LEADERS else -math.inf
+
+    def admit(self, fresh: dict[str, Any], clock: float) -> None:
+        floor = self.floor_at(clock)
+        for key, row in fresh.items():
+            growth = row.growth(clock)
+            if growth is not None and (growth > floor or key in self.growth):
+                self.growth[key], self._unranked = growth, True
+        if not self._unranked:
             return
-        ranking = sorted(((more, key) for key, more in growth.items()), reverse=True)[:LEADERS]
-        self._growth = {key: more for more, key in ranking}
-        for key in rows.keys() - self._growth.keys():
+        ranking = sorted(zip(self.growth.values(), self.growth, strict=True), reverse=True)
+        del ranking[LEADERS:]
+        self.growth, self._unranked = {key: growth for growth, key in ranking}, False
+        for key in self._table.rows.keys() - self.growth.keys():
             self._table.pop(key)
-        for key in entrants.keys() & self._growth.keys():
-            self._table.put(key, entrants[key])
+        for key in fresh.keys() & self.growth.keys():
+            self._table.put(key, fresh[key])
         if ranking != self._rankings.rows.get(self._name, []):
             self._rankings.put(self._name, ranking)
 

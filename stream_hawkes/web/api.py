@@ -24,6 +24,7 @@ from stream_hawkes.web.status import stream_status
 Answer = Callable[[web.Request], Awaitable[Json]]
 
 _STORE_TIMEOUT_S = 5.0
+_SHARED_FOR_S = 1.0
 _URGENT_ALERTS = 3
 _CSV_COLUMNS = {
     "posts": "post_id author text url tags posted_at age_h forwards expected_growth "
@@ -64,7 +65,7 @@ class Api:
         ]
         return [
             web.get("/api/status", _handler(self._status, _as_json)),
-            web.get("/api/board", _handler(self._board, _as_json)),
+            web.get("/api/board", _handler(_shared(self._board), _as_json)),
             *(web.get(f"/api/{name}", _handler(answer, _as_json)) for name, answer, _ in tables),
             *(
                 web.get(f"/api/{name}.csv", _handler(answer, _as_csv(name, rows_of)))
@@ -106,6 +107,22 @@ class Api:
 
     async def _accuracy(self, request: web.Request) -> Json:
         return await accuracy(self._reader)
+
+
+def _shared(answer: Answer) -> Answer:
+    """Viewers who ask the same within a second share one answer, so a crowd costs little more."""
+    recent: dict[str, asyncio.Future[Json]] = {}
+
+    async def share(request: web.Request) -> Json:
+        query = request.rel_url.raw_query_string
+        if query not in recent:
+            recent[query] = asyncio.ensure_future(
+                asyncio.wait_for(answer(request), _STORE_TIMEOUT_S)
+            )
+            asyncio.get_running_loop().call_later(_SHARED_FOR_S, recent.pop, query)
+        return await asyncio.shield(recent[query])
+
+    return share
 
 
 def _handler(answer: Answer, write: Callable[[Json], web.Response]) -> Handler:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -42,14 +42,16 @@ class Reader:
     store: Store
     partitions: int
 
-    async def each(self, table: str, row_type: type[Row], key: str = "") -> list[Row | None]:
+    async def each(
+        self, table: str, row_type: Callable[..., Row], key: str = ""
+    ) -> list[Row | None]:
         """Every partition's row of that key."""
         reads = (self.store.get(number, table, [key]) for number in range(self.partitions))
         decode = row_decoder(row_type)
         return [decode(row) if row else None for [row] in await asyncio.gather(*reads)]
 
     async def at(
-        self, partition: int, table: str, row_type: type[Row], keys: Sequence[str]
+        self, partition: int, table: str, row_type: Callable[..., Row], keys: Sequence[str]
     ) -> list[Row]:
         """The rows that exist, in the order of their keys."""
         decode = row_decoder(row_type)
@@ -65,7 +67,9 @@ class Reader:
         rows = dict(zip(chain.from_iterable(owned.values()), found, strict=True))
         return {key: row for key in ids if (row := rows[key])}
 
-    async def rows(self, table: str, row_type: type[Row], ids: Sequence[str]) -> dict[str, Row]:
+    async def rows(
+        self, table: str, row_type: Callable[..., Row], ids: Sequence[str]
+    ) -> dict[str, Row]:
         decode = row_decoder(row_type)
         return {key: decode(row) for key, row in (await self.raw(table, ids)).items()}
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from stream_hawkes.stores.series import StoredSeries, read_series
 from stream_hawkes.web.alerts import Feed
 from stream_hawkes.web.reader import Json, NotFound, Reader, Wanted
 
-_SPARKLINE_BINS = 48
+_SPARKLINE_BINS = 60
 _MOST_BINS = 2016
 
 
@@ -108,7 +109,7 @@ async def series_detail(reader: Reader, feed: Feed, series_id: str) -> Json:
 
 def series_table(series: Json) -> list[Json]:
     """The observed bins, then the latest forecast's, as rows."""
-    curves = [("observed", series["start"], series["count"], series["stimulus"], [], [])]
+    curves: list[Any] = [("observed", series["start"], series["count"], series["stimulus"], [], [])]
     if ahead := series["forecast"]:
         curves.append(("forecast", ahead.as_of, ahead.count, ahead.stimulus, ahead.low, ahead.high))
     return [

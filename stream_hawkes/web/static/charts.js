@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import * as format from "./format.js";
 
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-const FONT = "12px system-ui, sans-serif";
+const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
 
 export function line(label, name, options = {}) {
   const { fill, write = format.count, ...rest } = options;
@@ -18,6 +18,10 @@ export function line(label, name, options = {}) {
     ...rest,
   };
 }
+
+/** Earlier forecasts share one entry in the legend, and a wild one does not set the scale. */
+export const earlierLine = (_, index) =>
+  line("Earlier forecasts", "earlier", { width: 1, auto: false, write: () => "", class: index ? "unlisted" : null });
 
 /** The two edges of an interval. They must be the last two series of a chart that has `band`. */
 export const interval = () => [

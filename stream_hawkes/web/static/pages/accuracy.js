@@ -19,11 +19,11 @@ export function accuracyPage({ signal }) {
   );
   const tiles = h("div.tiles");
   const details = h("section.card");
-  const topics = h("section.card");
+  const topics = h("div.tiles");
 
   function update({ ages, series }) {
     topics.hidden = !series;
-    show(topics, series && seriesTable(series));
+    show(topics, series && seriesTiles(series));
     charts.hidden = tiles.hidden = !ages.length;
     if (!ages.length) {
       const why = "A forecast is scored once the truth has arrived: first when a post is 12 h old, and in full at 48 h. Posts with a partial history are left out.";
@@ -77,10 +77,8 @@ function draw(chart, ages, figure) {
   });
 }
 
-const seriesTable = (series) => [
-  parts.cardHead("Topics", "The error in each bin as a share of all counts, against repeating the last day or week"),
-  parts.table(
-    ["Error", "Repeating", "Inside interval", "Forecasts"],
-    [[h("strong", format.percent(series.published_error)), h("span.hint", format.percent(series.repeat_error)), format.percent(series.coverage), format.count(series.finished)]],
-  ),
+const seriesTiles = (series) => [
+  parts.tile("Topics: error in each bin", format.percent(series.published_error), `repeating the last day or week ${format.percent(series.repeat_error)}`),
+  parts.tile("Topics: inside the interval", format.percent(series.coverage), "80% is right"),
+  parts.tile("Topics: forecasts", format.count(series.finished), "scored in full"),
 ];

@@ -1,4 +1,4 @@
-import { AGE_AXIS, Chart, interval, line } from "../charts.js";
+import { AGE_AXIS, Chart, earlierLine, interval, line } from "../charts.js";
 import { h, show } from "../dom.js";
 import * as format from "../format.js";
 import * as parts from "../parts.js";
@@ -79,7 +79,7 @@ function drawForwards(chart, { seen, forecasts }, marks) {
   const curve = (forecast, name) => ages.map((age) => along(forecast, forecast[name], age));
   const observed = ages.map((age) => (age > seen.ages_h.at(-1) ? null : seen.count[seen.ages_h.findLastIndex((each) => each <= age)]));
   const series = [
-    ...earlier.map((_, index) => line("Earlier forecasts", "earlier", { width: 1, auto: false, write: () => "", class: index ? "unlisted" : "" })),
+    ...earlier.map(earlierLine),
     line("Observed", "seen", { fill: "seen-area" }),
   ];
   const data = [ages.map(Math.sqrt), ...earlier.map((each) => curve(each, "count")), observed];

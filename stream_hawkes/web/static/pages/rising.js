@@ -95,8 +95,18 @@ function postRow(post, clock) {
   );
 }
 
+/** Of each `size` bins, since narrow ones are too noisy for a sparkline. */
+function means(counts, size) {
+  return Array.from({ length: Math.ceil(counts.length / size) }, (_, group) => {
+    const known = counts.slice(group * size, (group + 1) * size).filter((count) => count !== null);
+    return known.length ? known.reduce((sum, count) => sum + count) / known.length : null;
+  });
+}
+
 function topicRow(topic) {
-  const steps = Math.max(topic.seen.length + topic.expected.length - 1, 1);
+  const size = Math.ceil(topic.window_s / topic.bin_s / 4);
+  const [seen, expected] = [means(topic.seen.toReversed(), size).reverse(), means(topic.expected, size)];
+  const steps = Math.max(seen.length + expected.length - 1, 1);
   const points = (counts, first) => counts.map((count, index) => [(first + index) / steps, count]);
   return h(
     "li.row",
@@ -105,7 +115,7 @@ function topicRow(topic) {
       h("a.title", { href: parts.seriesPage(topic.series_id), dir: "auto" }, topic.series_id),
       h("div.meta", parts.badge("Spike", topic.alert), topic.usual !== null && h("span", `usually ${format.count(topic.usual)}`)),
     ),
-    sparkline(points(topic.seen, 0), points(topic.expected, topic.seen.length)),
+    sparkline(points(seen, 0), points(expected, seen.length)),
     h(
       "div.figure.growth",
       h("strong", topic.next === null ? "–" : format.signed(topic.expected_growth)),

@@ -1,4 +1,4 @@
-import { Chart, interval, line, timeAxis } from "../charts.js";
+import { Chart, earlierLine, interval, line, timeAxis } from "../charts.js";
 import { h, show } from "../dom.js";
 import * as format from "../format.js";
 import * as parts from "../parts.js";
@@ -71,7 +71,7 @@ function draw(counts, stimulus, series, [, binsBack, binsAhead]) {
   const x = timeAxis(bin_s);
 
   const lines = [
-    ...series.earlier.map((_, index) => line("Earlier forecasts", "earlier", { width: 1, auto: false, write: () => "", class: index ? "unlisted" : "" })),
+    ...series.earlier.map(earlierLine),
     line("Observed", "seen", { width: 1.5, fill: "seen-area" }),
   ];
   const data = [times, ...series.earlier.map((each) => from(each.as_of, each.count)), from(series.start, series.count)];
