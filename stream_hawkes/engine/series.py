@@ -13,6 +13,7 @@ Everything is decided row by row, so batch boundaries change nothing.
 
 import math
 
+import msgspec
 import numpy as np
 
 from stream_hawkes.engine import series_grid as grid
@@ -29,9 +30,8 @@ from stream_hawkes.messages.base import reject
 from stream_hawkes.messages.volumes import VolumeForecast
 from stream_hawkes.models.volume import MIN_OBSERVED_BINS
 from stream_hawkes.models.volume_history import VolumeHistory
+from stream_hawkes.models.volume_network import Networks
 from stream_hawkes.settings import Settings
-
-_SAY_THE_WIDTH = "pass --bin, such as --bin 5m, or give its rows a bin_s"
 
 
 class NotEnoughHistory(InputError):
@@ -39,14 +39,24 @@ class NotEnoughHistory(InputError):
 
 
 class SeriesEngine:
-    """The series of one partition. Its tables' names start with `name`."""
+    """The series of one partition. Its tables' names start with `name`.
 
-    def __init__(self, settings: Settings, state: State, name: str, rules: Rules) -> None:
+    `networks` stands in for the shipped correction, to score one that has not seen these series.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        name: str,
+        rules: Rules,
+        networks: Networks | None = None,
+    ) -> None:
         self._settings = settings
         self._rules = rules
         self._heads = state.table(name, Series)
         self._bins = Bins(state, name)
-        self._forecaster = SeriesForecaster(state, name, self._bins)
+        self._forecaster = SeriesForecaster(state, name, self._bins, networks)
         self._sweeps = state.table(f"{name}_sweeps", Sweeps)
         # Within a batch: each series' first unwatched bin, and the counts from there on.
         self._unwatched: dict[str, tuple[int, list[float]]] = {}
@@ -79,16 +89,32 @@ class SeriesEngine:
         for series_id in list(self._unwatched):
             self._watch(series_id, out)
 
-    def forecast(self, series_id: str) -> VolumeForecast:
-        """Forecast from the series' newest bin on. Raises NotEnoughHistory. Changes no state."""
-        history = self.history(series_id)
-        return self._forecaster.forecast(series_id, self._heads.rows[series_id], history)
+    def forecast(
+        self, series_id: str, planned: np.ndarray | None = None, as_of: float | None = None
+    ) -> VolumeForecast:
+        """Forecast from the series' newest bin on. Raises NotEnoughHistory. Changes no state.
+
+        `planned` replaces the stored plan and the horizon: a stimulus, or NaN, for each bin.
+        `as_of` is the start of a later bin to forecast from. The bins before it are missing.
+        """
+        history, series = self.history(series_id), self._heads.rows[series_id]
+        if (
+            as_of is not None
+            and (end := round((as_of - series.origin) / series.bin_s)) > series.end
+        ):
+            series = msgspec.structs.replace(series, end=end)
+            history = self._bins.history(series_id, series, self._spans(series))
+        if planned is not None:
+            history = history._replace(planned=planned)
+        return self._forecaster.forecast(series_id, series, history)
 
     def history(self, series_id: str) -> VolumeHistory:
         """What a forecast would rest on. Raises NotEnoughHistory."""
         series = self._heads.rows.get(series_id, Series())
         if series.held and not series.bin_s:
-            raise NotEnoughHistory(f"not enough history to tell the bin width: {_SAY_THE_WIDTH}")
+            raise NotEnoughHistory(
+                f"not enough history to tell the bin width: {grid.SAY_THE_WIDTH}"
+            )
         if series.observed < MIN_OBSERVED_BINS:
             raise NotEnoughHistory(
                 f"not enough history: {series.observed} of the {MIN_OBSERVED_BINS} bins needed"
@@ -154,7 +180,7 @@ class SeriesEngine:
         time, _, _, bin_s, _, _ = row
         rows = [*series.held, row] if series else [row]
         stated = self._settings.bin if math.isnan(bin_s) else bin_s
-        if found := (stated, time) if stated else grid.find_grid(rows):
+        if found := (stated, time) if stated else grid.find_grid([r[0] for r in rows]):
             self._start(series_id, *found, out)
             for held in rows:
                 self._take(series_id, held, out)
@@ -270,7 +296,7 @@ def _reject_off_grid(series_id: str, series: Series, row: Row, out: Outputs) -> 
 
 def _reject_held(series_id: str, series: Series, row: Row, out: Outputs) -> None:
     if not series.bin_s:
-        detail = f"its rows are not evenly spaced by a minute to a day: {_SAY_THE_WIDTH}"
+        detail = f"its rows are not evenly spaced by a minute to a day: {grid.SAY_THE_WIDTH}"
         _reject(series_id, row, "unknown bin width", detail, out)
     elif grid.index_of(series, row[0]) is None:
         _reject_off_grid(series_id, series, row, out)

@@ -21,6 +21,7 @@ from stream_hawkes.models.volume_history import (
     repeat_last,
     season_bins,
 )
+from stream_hawkes.models.volume_network import Networks, shipped
 
 MODEL = "adaptive"
 
@@ -47,7 +48,8 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 
 class SeriesForecaster:
-    def __init__(self, state: State, name: str, bins: Bins) -> None:
+    def __init__(self, state: State, name: str, bins: Bins, networks: Networks | None) -> None:
+        self._networks = networks
         self._name = name
         self._bins = bins
         self._tracked = state.tracked
@@ -56,7 +58,8 @@ class SeriesForecaster:
 
     def forecast(self, series_id: str, series: Series, history: VolumeHistory) -> VolumeForecast:
         record = self._records.rows.get(series_id)
-        prediction = volume.predict(history, record.lessons if record else volume.blank_lessons())
+        lessons = record.lessons if record else volume.blank_lessons()
+        prediction = volume.predict(history, lessons, self._networks or shipped())
         return self._message(series_id, series, history, prediction)
 
     def publish(self, series_id: str, series: Series, spans: Spans, out: Outputs) -> None:
@@ -71,7 +74,7 @@ class SeriesForecaster:
             self._bins.trim(series_id, series, spans)
 
         history = self._bins.history(series_id, series, spans)
-        prediction = volume.predict(history, record.lessons)
+        prediction = volume.predict(history, record.lessons, self._networks or shipped())
         forecast = self._message(series_id, series, history, prediction)
         out.forecasts.append(forecast)
         if starts_trial:
@@ -104,8 +107,7 @@ class SeriesForecaster:
     ) -> VolumeForecast:
         as_of = series.start_of(series.end)
         low, count, high = prediction.bounds.round(3).tolist()
-        last_day = history.counts[-max(7, bins_in(DAY_S, series.bin_s)) :]
-        last_day = last_day[~np.isnan(last_day)]
+        last_day = history.counts[history.counts >= 0][-max(7, bins_in(DAY_S, series.bin_s)) :]
         total = round(sum(count), 3)
         return VolumeForecast(
             id=output_id("volume_forecast", self._name, series_id, as_of, series.plans),
@@ -121,7 +123,7 @@ class SeriesForecaster:
             total_high=max(total, round(float(prediction.total_high), 3)),
             usual=float(last_day.sum()) / len(last_day),
             stimulus=prediction.stimulus.round(3).tolist(),
-            planned_bins=int(np.count_nonzero(history.planned >= 0)),
+            planned_bins=prediction.planned_bins,
             hip=HipParameters(*prediction.hip),
         )
 

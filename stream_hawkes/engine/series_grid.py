@@ -9,11 +9,12 @@ from stream_hawkes.engine.series_rows import Row, Series
 from stream_hawkes.models.volume_history import DAY_S, HOUR_S
 from stream_hawkes.settings.volumes import NARROWEST_BIN_S, WIDEST_BIN_S
 
+SAY_THE_WIDTH = "pass --bin, such as --bin 5m, or give the rows a bin_s"
 MAX_VALUE = 1e15
 MAX_ROWS_TO_FIND_WIDTH = 32
 LONGEST_WAIT_FOR_WIDTH_S = 60 * DAY_S
 _EQUAL_GAPS_TO_FIND_WIDTH = 3
-_TOLERANCE_S = 0.001
+TOLERANCE_S = 0.001
 _CLOCK_SKEW_S = 300.0
 _LAST_TIME = 1e11
 _MONTHS_WHEN_CLOCKS_CHANGE = (3, 4, 9, 10, 11)
@@ -37,9 +38,9 @@ def fault_in(row: Row, received_at: float) -> tuple[str, str] | None:
     return None
 
 
-def find_grid(rows: list[Row]) -> tuple[float, float] | None:
+def find_grid(times: list[float]) -> tuple[float, float] | None:
     """The bin width and one bin's start, once the narrowest gap that recurs is seen enough."""
-    times = sorted({row[0] for row in rows})
+    times = sorted(set(times))
     gaps = [round(later - earlier, 3) for earlier, later in pairwise(times)]
     seen = Counter(gaps)
     width = min((gap for gap in seen if seen[gap] > 1), default=0.0)
@@ -49,7 +50,7 @@ def find_grid(rows: list[Row]) -> tuple[float, float] | None:
 
 
 def on_grid(time: float, origin: float, bin_s: float) -> bool:
-    return abs(math.remainder(time - origin, bin_s)) < _TOLERANCE_S
+    return abs(math.remainder(time - origin, bin_s)) < TOLERANCE_S
 
 
 def index_of(series: Series, time: float) -> int | None:
@@ -59,7 +60,7 @@ def index_of(series: Series, time: float) -> int | None:
     if series.clocks_changed_at is not None and index < series.clocks_changed_at:
         origin = series.origin_before
     offset = abs(time - origin - index * series.bin_s)
-    if offset < _TOLERANCE_S:
+    if offset < TOLERANCE_S:
         return index
     # Local midnight moves by an hour when summer time starts or ends.
     if series.bin_s == DAY_S and offset == HOUR_S and index >= series.end:

@@ -40,7 +40,19 @@ def season_bins(bin_s: float) -> int:
     return bins_in(DAY_S if bin_s <= HOUR_S else WEEK_S, bin_s)
 
 
+def history_at(
+    counts: np.ndarray, stimulus: np.ndarray, bin_s: float, now: int, horizon: int
+) -> VolumeHistory:
+    """What would be kept of a series with no gaps after `now` bins, its later stimulus planned."""
+    block = block_bins(bin_s)
+    first = max(0, now - recent_bins(bin_s)) // block
+    oldest = min(first, max(0, now // block - remembered_blocks(bin_s)))
+    earlier = counts[oldest * block : first * block].reshape(-1, block).mean(axis=1)
+    recent = slice(first * block, now)
+    return VolumeHistory(bin_s, earlier, counts[recent], stimulus[recent], stimulus[now:][:horizon])
+
+
 def repeat_last(counts: np.ndarray, period: int, horizon: int) -> np.ndarray:
-    """The last `period` bins over again. Missing ones take the mean of the others."""
+    """The last `period` bins over again. Missing ones take the mean of the latest known."""
     last = counts[-period:]
-    return np.resize(np.where(np.isnan(last), np.nanmean(last), last), horizon)
+    return np.resize(np.where(np.isnan(last), counts[counts >= 0][-period:].mean(), last), horizon)
