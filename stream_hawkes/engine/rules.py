@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Meta
@@ -45,7 +46,7 @@ class Watchlist(_Section):
 
 
 def _plain(name: str) -> str:
-    return name.lstrip("#@").casefold()
+    return normalize("NFKC", name).strip().strip("#@").lower()
 
 
 class SpikeRules(_Section):

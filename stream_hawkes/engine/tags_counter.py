@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -25,11 +25,7 @@ from stream_hawkes.settings import Settings
 # Rows are only noted as they come, which keeps commits small, and counted this many at a time.
 FOLD_ROWS = 32_768
 MAX_TAGS_PER_BIN = 20_000
-# With ids and tags of any allowed length, this keeps a report below Kafka's 1 MB.
-_REPORT_NAMES = 600
-_REPORT_BINS = 50_000
-
-Slot = tuple[int, int]  # (due, bin)
+MAX_REPORT_BYTES = 500_000  # half of what Kafka takes by default
 
 
 class _Rows(msgspec.Struct, array_like=True, gc=False):
@@ -38,7 +34,7 @@ class _Rows(msgspec.Struct, array_like=True, gc=False):
 
 
 class _Draft(msgspec.Struct, array_like=True, gc=False):
-    """A slot's unreported rows: how many chunks and rows are noted but not yet counted."""
+    """Unreported rows of one bin that are due together, and how many are not yet counted."""
 
     due: int
     bin: int
@@ -92,6 +88,7 @@ class TagCounter:
         order = np.flatnonzero(dues - bins <= self._recent_bins)
         if len(order) < len(times):
             out.skipped["too late for its tags' series"] += len(times) - len(order)
+        # One number for each draft, to group the rows by.
         slots = dues[order] * (self._recent_bins + 2) + bins[order] - dues[order]
         by_slot = np.argsort(slots, kind="stable")
         order = order[by_slot]
@@ -121,8 +118,8 @@ class TagCounter:
         counted = [Counted(due, bin, self._finish(key, bin)) for due, bin, key in ready]
         heard = sorted(bin for bin in progress.heard if bin < closed)
         for owner, share in enumerate(self._by_owner(counted)):
-            reports = self._reports(share, heard, closed)
-            out.tag_reports += [(owner, encode_report(report)) for report in reports]
+            report = Report(self._number, share, heard, closed)
+            out.tag_reports += [(owner, part) for part in _encoded(report)]
 
         for key in [key for key in self._reported.rows if int(key) < closed - self._recent_bins]:
             self._reported.pop(key)
@@ -147,7 +144,7 @@ class TagCounter:
             start = end
 
     def _fold(self, key: str) -> Tally:
-        """Take the slot's rows out of the tables, and return all that it has counted."""
+        """Take the draft's rows out of the tables, and return all that it has counted."""
         draft = self._drafts.rows[key]
         post_ids: list[str] = []
         tags: list[tuple[str, ...]] = []
@@ -159,16 +156,11 @@ class TagCounter:
         return _merged(self._folded.pop(key), _count(post_ids, tags))
 
     def _finish(self, key: str, bin: int) -> Tally:
-        """The bin's totals, for the tags that this slot changed."""
+        """The bin's totals, for the tags that this draft changed."""
         news = self._fold(key)
         self._drafts.pop(key)
         total = self._reported.put(str(bin), _merged(self._reported.rows.get(str(bin)), news))
-        if total is news:
-            return Tally(dict(news.counts), dict(news.drivers))
-        return Tally(
-            {tag: total.counts[tag] for tag in news.counts if tag in total.counts},
-            {tag: total.drivers[tag] for tag in news.counts if tag in total.drivers},
-        )
+        return _only(total, news.counts)
 
     def _by_owner(self, counted: list[Counted]) -> list[list[Counted]]:
         if self._partitions == 1:
@@ -187,38 +179,39 @@ class TagCounter:
                 share.append(Counted(item.due, item.bin, tally))
         return shares
 
-    def _reports(self, counted: list[Counted], heard: list[int], closed: float) -> Iterator[Report]:
-        report, names = Report(self._number), 0
-        for piece in chain.from_iterable(map(_pieces, counted)):
-            size = 1 + len(piece.tally.counts) + (1 + MAX_DRIVERS) * len(piece.tally.drivers)
-            if names + size > _REPORT_NAMES and report.counted:
-                yield report
-                report, names = Report(self._number), 0
-            report.counted.append(piece)
-            names += size
-        yield Report(self._number, report.counted, heard[:_REPORT_BINS], _last(heard, 0, closed))
-        for start in range(_REPORT_BINS, len(heard), _REPORT_BINS):
-            bins = heard[start : start + _REPORT_BINS]
-            yield Report(self._number, [], bins, _last(heard, start, closed))
 
-
-def _last(heard: list[int], start: int, closed: float) -> float:
-    """How far a report can vouch when it carries the heard bins from `start` on."""
-    return float(heard[start + _REPORT_BINS]) if start + _REPORT_BINS < len(heard) else closed
-
-
-def _pieces(item: Counted) -> Iterator[Counted]:
-    size = _REPORT_NAMES // (2 + MAX_DRIVERS)
-    counts, drivers = item.tally.counts, item.tally.drivers
-    if len(counts) <= size:
-        yield item
+def _encoded(report: Report) -> Iterator[bytes]:
+    """In as many parts as it takes. A part vouches only for what has been said up to it."""
+    data = encode_report(report)
+    if len(data) <= MAX_REPORT_BYTES:
+        yield data
         return
-    tags = list(counts)
-    for start in range(0, len(tags), size):
-        some = {tag: counts[tag] for tag in tags[start : start + size]}
-        yield Counted(
-            item.due, item.bin, Tally(some, {tag: drivers[tag] for tag in some if tag in drivers})
-        )
+    source, counted, heard = report.source, report.counted, report.heard
+    if len(counted) == 1:
+        counted = [
+            Counted(counted[0].due, counted[0].bin, half) for half in _halves(counted[0].tally)
+        ]
+    if counted:
+        half = len(counted) // 2
+        yield from _encoded(Report(source, counted[:half]))
+        yield from _encoded(Report(source, counted[half:]))
+        yield from _encoded(Report(source, [], heard, report.closed))
+    else:
+        half = len(heard) // 2
+        yield from _encoded(Report(source, [], heard[:half], float(heard[half])))
+        yield from _encoded(Report(source, [], heard[half:], report.closed))
+
+
+def _halves(tally: Tally) -> list[Tally]:
+    tags = list(tally.counts)
+    return [_only(tally, tags[::2]), _only(tally, tags[1::2])]
+
+
+def _only(tally: Tally, tags: Collection[str]) -> Tally:
+    return Tally(
+        {tag: tally.counts[tag] for tag in tags if tag in tally.counts},
+        {tag: tally.drivers[tag] for tag in tags if tag in tally.drivers},
+    )
 
 
 def _count(post_ids: list[str], tags: list[tuple[str, ...]]) -> Tally:

@@ -1,6 +1,5 @@
 """Sum the partitions' reports for the tags that this partition owns, and keep them as series."""
 
-import heapq
 import math
 from collections import Counter, defaultdict
 
@@ -23,13 +22,12 @@ from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.messages.alerts import Driver
 from stream_hawkes.settings import Settings
 
-# A tag becomes a series with this many mentions in the recent bins, and stops after as many with
-# none, or a day if that is longer.
+# A tag becomes a series with this many mentions in the recent bins, until a day passes with none.
 MIN_MENTIONS = 10
 # Counts that may wait for a partition that has fallen behind. Then their bins become missing.
 MAX_WAITING = 1_000_000
 _BIN_OVERHEAD = 5
-_FLUSH_ROWS = 50_000
+_FEED_ROWS = 50_000
 
 
 class _Bin(msgspec.Struct, array_like=True, gc=False):
@@ -47,6 +45,7 @@ class _Progress(msgspec.Struct, array_like=True, gc=False):
 class _Tracked(msgspec.Struct, array_like=True, gc=False):
     last_mention: int
     usual: float  # mentions per bin, over about a day
+    alerting: bool = False
 
 
 class TagSums:
@@ -54,9 +53,9 @@ class TagSums:
         self, number: int, partitions: int, settings: Settings, state: State, rules: Rules
     ) -> None:
         self.series = SeriesEngine(settings, state, "tags", rules)
-        self._watchlist = rules.watch
+        self._watched = rules.watch.tags
         self._bin_s = settings.tag_bin
-        self._max_tags = settings.max_tags
+        self._max_tags = math.ceil(settings.max_tags / partitions)
         self._recent_bins = recent_bins(settings.tag_bin)
         self._day_bins = max(self._recent_bins, round(86400 / settings.tag_bin))
         self._waiting = state.table("tag_waiting", Counted)
@@ -72,7 +71,7 @@ class TagSums:
         for bin in self._bins.values():
             self._recent_mentions.update(bin.totals)
         self._rows: list[tuple[str, int, int]] = []  # (tag, bin, count) not yet given to `series`
-        self._rows_bins: dict[int, _Bin] = {}
+        self._forgotten: dict[int, _Bin] = {}  # kept until then, for the drivers of alerts
 
     def receive(self, report: bytes, out: Outputs) -> None:
         """Reports come in order per source. One may be repeated, or say again what others did."""
@@ -127,9 +126,9 @@ class TagSums:
             steps = steps[-self._recent_bins - 1 :]
         for step in steps:
             self._close(step, step in heard, waiting.get(step, []), out)
-            if len(self._rows) >= _FLUSH_ROWS:
-                self._flush(out)
-        self._flush(out)
+            if len(self._rows) >= _FEED_ROWS:
+                self._feed_series(out)
+        self._feed_series(out)
         self._progress.closed = until
 
     def _close(
@@ -137,6 +136,8 @@ class TagSums:
     ) -> None:
         """Apply what is due with bin `step`: corrections of earlier bins, then its own counts."""
         tracked = self._tracked.rows
+        if any(number < step for number, _, _ in due):
+            self._feed_series(out)  # so that alerts name the drivers known at their time
         changed: dict[int, set[str]] = {}
         if heard:
             changed[step] = self._open(step)
@@ -150,7 +151,7 @@ class TagSums:
 
         newcomers: set[str] = set()
         for number in sorted(changed):
-            bin = self._rows_bins[number] = self._bins[number]
+            bin = self._bins[number]
             for tag in sorted(changed[number].intersection(tracked)):
                 count = bin.totals.get(tag, 0)
                 self._rows.append((tag, number, count))
@@ -179,7 +180,10 @@ class TagSums:
     def _forget(self, number: int) -> None:
         self._recent.pop(str(number))
         mentions = self._recent_mentions
-        for tag, count in self._bins.pop(number).totals.items():
+        bin = self._bins.pop(number)
+        if self._rows:
+            self._forgotten[number] = bin
+        for tag, count in bin.totals.items():
             if left := mentions.pop(tag) - count:
                 mentions[tag] = left
 
@@ -190,40 +194,49 @@ class TagSums:
             tracked.usual += (count - tracked.usual) / self._day_bins
         if count:
             tracked.last_mention = max(tracked.last_mention, number)
-        elif number - tracked.last_mention > self._day_bins and not self._watchlist.lists_tag(tag):
+        elif number - tracked.last_mention > self._day_bins and tag not in self._watched:
             self._drop(tag, out)
 
     def _admit(self, tags: set[str], out: Outputs) -> None:
         """Track the tags that have earned it, if need be in place of much quieter ones."""
-        mentions, watchlist, tracked = self._recent_mentions, self._watchlist, self._tracked.rows
-        for tag in sorted(filter(watchlist.lists_tag, tags)) if watchlist.tags else ():
+        mentions, tracked = self._recent_mentions, self._tracked.rows
+        for tag in sorted(tags & self._watched):
             self._track(tag)
         ranked = sorted(
-            (-mentions[tag], tag)
+            (-self._claim(tag), tag)
             for tag in tags
             if mentions[tag] >= MIN_MENTIONS and tag not in tracked
         )
-        if not ranked:
-            return
-        rivals = [
-            (max(mentions[tag], row.usual * self._recent_bins), tag)
-            for tag, row in tracked.items()
-            if not watchlist.lists_tag(tag)
-        ]
-        heapq.heapify(rivals)
-        room = self._max_tags - len(rivals)
-        for _, tag in ranked:
+        room = self._max_tags - len(tracked.keys() - self._watched)
+        rivals = self._rivals(out) if len(ranked) > max(room, 0) else []
+        for claim, tag in ranked:
             if room > 0:
                 room -= 1
-            elif rivals and mentions[tag] > 2 * rivals[0][0]:
-                self._drop(heapq.heappop(rivals)[1], out)
+            elif rivals and -claim > 2 * rivals[-1][1]:
+                self._drop(rivals.pop()[2], out)
             else:
                 break
             self._track(tag)
 
+    def _claim(self, tag: str) -> int:
+        """Its recent mentions or, if the latest bin holds most of them, what that pace gives."""
+        mentions = self._recent_mentions[tag]
+        latest = self._bins[max(self._bins)].totals.get(tag, 0)
+        return latest * self._recent_bins if latest > max(MIN_MENTIONS, mentions / 2) else mentions
+
+    def _rivals(self, out: Outputs) -> list[tuple[bool, float, str]]:
+        """Tracked tags, with the first to give way last. One in a spike stays for its end."""
+        self._feed_series(out)
+        mentions = self._recent_mentions
+        rivals = [
+            (row.alerting, max(mentions[tag], row.usual * self._recent_bins), tag)
+            for tag, row in self._tracked.rows.items()
+            if tag not in self._watched
+        ]
+        return sorted(rivals, reverse=True)
+
     def _track(self, tag: str) -> None:
         """Start with the recent bins, so that a tag that takes off has a past to stand out from."""
-        self._rows_bins |= self._bins
         self._rows += [(tag, n, self._bins[n].totals.get(tag, 0)) for n in sorted(self._bins)]
         self._tracked.put(
             tag, _Tracked(max(self._bins), self._recent_mentions[tag] / self._day_bins)
@@ -233,10 +246,6 @@ class TagSums:
         self._feed_series(out)
         self._tracked.pop(tag)
         self.series.drop("#" + tag)
-
-    def _flush(self, out: Outputs) -> None:
-        self._feed_series(out)
-        self._rows_bins.clear()
 
     def _feed_series(self, out: Outputs) -> None:
         if not self._rows:
@@ -255,9 +264,16 @@ class TagSums:
         alerts_before = len(out.alerts)
         self.series.process(volumes, out)
         for alert in out.alerts[alerts_before:]:
-            bin = self._rows_bins.get(round((alert.step_time or 0) / self._bin_s))
-            if bin and alert.series_id and alert.status != "ended":
-                alert.drivers = _drivers(bin, alert.series_id[1:])
+            assert alert.series_id is not None
+            assert alert.step_time is not None
+            tag = alert.series_id[1:]
+            self._tracked.rows[tag].alerting = alert.status != "ended"
+            self._tracked.touch(tag)
+            number = round(alert.step_time / self._bin_s)
+            bin = self._bins.get(number) or self._forgotten.get(number)
+            if bin and alert.status != "ended":
+                alert.drivers = _drivers(bin, tag)
+        self._forgotten.clear()
 
 
 def _size(counted: Counted) -> int:

@@ -3,7 +3,7 @@
     expected = the median of this hour over the last 7 days, or more if the hour was busy on this
                weekday in both of the last two weeks, or if a forecast foretold the rise
     surprise = (count - expected) / sqrt(expected + 1), averaged over three spans
-    bar      = twice the upper quartile of the last 14 days' highest surprises, for each span
+    bar      = 2.1 times the upper quartile of the last 14 days' highest surprises, for each span
     strength = the largest surprise / bar; above 1 is a spike
 
 The bar assumes no distribution: a series that bursts every other day needs a larger burst.
@@ -19,7 +19,7 @@ from stream_hawkes.jit import kernel
 SPANS = 3
 _LONGEST_SPAN_S = 8 * 3600
 _DAYS = 14
-_MARGIN = 2.0
+_MARGIN = 2.1
 # In bars. One huge bin must not keep a long span raised for days.
 _MAX_CARRIED = 2.0
 # The least that a bar can be, for series with no noise to learn from.
@@ -27,16 +27,18 @@ _POISSON_SIGMAS = 5.0
 _MIN_RISE = 1.0
 # How far above the daily rhythm a weekly habit or a forecast must be to take its place.
 _DISTINCT = 1.5
-# Until a day has been seen, only single bins are judged. They must pass the last hours' level
-# times RHYTHM, for a morning not seen yet, times e^(NOISE · the mean relative step between bins).
+# Until a day has been seen, only single bins are judged. They must pass the last hour's level
+# times JUMP, or the last 4 hours' times RHYTHM, which leaves room for a morning not seen yet.
+# Both grow by e^(NOISE · the mean relative step between bins).
 _WARM_UP_BINS = 6
 _YOUNG_LEVEL_S = 4 * 3600
 _YOUNG_RHYTHM = 3.0
+_YOUNG_JUMP = 2.0
 _YOUNG_NOISE = 2.2
 
 # Places in SpikeHistory.running. The last three start a run of one value per span.
-_SEEN, _LEVEL, _STEP, _LAST, _FORETOLD, _HOUR, _HOUR_BINS, _USUAL = range(8)
-_SURPRISE, _PEAK, _BAR = range(8, 8 + 3 * SPANS, SPANS)
+_SEEN, _LEVEL, _HOUR_LEVEL, _HIGH, _STEP, _LAST, _FORETOLD, _HOUR, _HOUR_BINS, _USUAL = range(10)
+_SURPRISE, _PEAK, _BAR = range(10, 10 + 3 * SPANS, SPANS)
 
 
 class SpikeHistory(msgspec.Struct, array_like=True, gc=False):
@@ -111,7 +113,10 @@ def _score_bins(
 
         least_rise = _MIN_RISE * expected
         if young:
-            least_rise = (_YOUNG_RHYTHM * math.exp(_YOUNG_NOISE * running[_STEP]) - 1) * (usual + 1)
+            level = min(
+                _YOUNG_RHYTHM * (running[_LEVEL] + 1), _YOUNG_JUMP * (running[_HOUR_LEVEL] + 1)
+            )
+            least_rise = max(least_rise, level * math.exp(_YOUNG_NOISE * running[_STEP]) - expected)
 
         unit = math.sqrt(expected + 1)
         strength, strongest_span, span = 0.0, 1.0, 1.0
@@ -126,7 +131,8 @@ def _score_bins(
             )
             if seen >= _WARM_UP_BINS and (k == 0 or not young) and surprise > strength * bar:
                 strength, strongest_span = surprise / bar, span
-            running[_SURPRISE + k] = max(-bar, min(surprise, _MAX_CARRIED * bar))
+            # Never below zero, or a quiet morning would hide the afternoon's rise.
+            running[_SURPRISE + k] = max(0.0, min(surprise, _MAX_CARRIED * bar))
             span *= span_ratio
         scores[row, 0], scores[row, 1], scores[row, 2] = strength, expected, strongest_span
 
@@ -159,9 +165,10 @@ def _begin_hour(hourly: np.ndarray, running: np.ndarray, hour: int) -> None:
 @kernel
 def _allowing_forecast(running: np.ndarray, usual: float, forecast: float, count: float) -> float:
     """A forecast excuses a rise only if it rose first: one that follows counts would hide all."""
+    so_far = max(usual, running[_HIGH])
     if not forecast > _DISTINCT * usual:
         running[_FORETOLD] = 0.0
-    elif forecast > _DISTINCT * max(running[_LAST], running[_LEVEL]):
+    elif forecast > _DISTINCT * so_far + _POISSON_SIGMAS * math.sqrt(so_far + 1):
         running[_FORETOLD] = 1.0
     return max(usual, min(count, forecast)) if running[_FORETOLD] else usual
 
@@ -177,6 +184,8 @@ def _remember(
     step = abs(count - running[_LAST]) / ((count + running[_LAST]) / 2 + 1)
     running[_STEP] += (step - running[_STEP]) / min(seen, day_bins)
     running[_LEVEL] += (count - running[_LEVEL]) / min(seen, level_bins)
+    running[_HOUR_LEVEL] += (count - running[_HOUR_LEVEL]) / min(seen, max(4.0, level_bins / 4))
+    running[_HIGH] = max(count, running[_HIGH] * (1 - 1 / level_bins))
     running[_LAST] = count
 
 

@@ -18,7 +18,7 @@ class AlertSettings:
     rules: Path | None = setting(None, Path, "A TOML file of watchlists, thresholds and webhooks.")
     tag_bin: float = setting("5m", bin_width, "Bin width of the series made from tags.")
     max_tags: int = setting(
-        "200", positive_int, "Most tags that a partition keeps as series, watched ones aside."
+        "200", positive_int, "Most tags kept as series, over all partitions, besides watched ones."
     )
     webhook_queue: Path | None = setting(
         None,
