@@ -11,6 +11,7 @@ x-product: &product
     STREAM_HAWKES_REDIS: redis://redis:6379
     STREAM_HAWKES_TOKEN: ${STREAM_HAWKES_TOKEN:-local-demo}
   init: true
+  logging: { driver: local }
   read_only: true
   tmpfs: ["/tmp:mode=1777"]
   cap_drop: [ALL]
@@ -85,7 +86,7 @@ services:
   feed:
     <<: *product
     entrypoint: [entrypoint, sh, -c]
-    command: ["stream-hawkes simulate --live | stream-hawkes publish -"]
+    command: ["stream-hawkes simulate --live --posts-per-hour 5000 | stream-hawkes publish -"]
     depends_on:
       worker-1: { condition: service_healthy }
 

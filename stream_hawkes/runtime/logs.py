@@ -6,6 +6,7 @@ Fields given as `extra={...}` become keys of the JSON object.
 import json
 import logging
 import re
+import sys
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any
@@ -26,6 +27,11 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("stream_hawkes").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    sys.excepthook = _log_crash
+
+
+def _log_crash(*exc_info: Any) -> None:
+    logging.getLogger("stream_hawkes").critical("Stopped by an error", exc_info=exc_info)
 
 
 def _secrets(settings: Settings) -> list[str]:

@@ -33,7 +33,7 @@ async def deployment_status(settings: Settings) -> Json:
     for row, heartbeat in zip(status["partitions"], heartbeats, strict=True):
         done = heartbeat.offsets if heartbeat else {}
         row["lag_messages"] = sum(
-            max(0, ends[each] - done.get(each.topic, firsts[each]))
+            max(0, ends[each] - max(firsts[each], done.get(each.topic, 0)))
             for each in inputs
             if each.partition == row["partition"]
         )

@@ -11,8 +11,8 @@ from stream_hawkes.cli import main
 from stream_hawkes.engine.board import SCORES, Score
 from stream_hawkes.engine.progress import Heartbeat, Progress
 from stream_hawkes.engine.state import State
-from stream_hawkes.runtime.connections import kafka_options, open_admin, open_redis
-from stream_hawkes.runtime.topics import ensure_topics
+from stream_hawkes.runtime.connections import kafka_options, open_redis
+from stream_hawkes.runtime.topics import prepare_topics
 from stream_hawkes.settings import Settings
 from stream_hawkes.stores.redis import RedisStore
 
@@ -28,9 +28,7 @@ def status(settings, *flags):
 
 
 async def produce(settings, partition, messages):
-    admin = await open_admin(settings)
-    await ensure_topics(admin, settings)
-    await admin.close()
+    await prepare_topics(settings)
     async with AIOKafkaProducer(**kafka_options(settings)) as producer:
         for _ in range(messages):
             await producer.send_and_wait(settings.topic("events"), b"{}", partition=partition)

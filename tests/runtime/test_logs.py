@@ -27,12 +27,13 @@ logging.getLogger("library").info("Chatter")
 logging.getLogger("aiokafka").error("GroupCoordinatorNotAvailableError")
 for _ in range(100):
     logging.getLogger("aiokafka").error("Broker away")
+raise RuntimeError(settings.kafka_password)
 """
 
 
 def logged(log_format):
     command = [sys.executable, "-c", PROGRAM, log_format]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return subprocess.run(command, capture_output=True, text=True).stderr
 
 
 @pytest.mark.parametrize("log_format", ["text", "json"])
@@ -46,6 +47,7 @@ def test_secrets_are_masked_and_libraries_are_quiet(log_format):
 
 
 def test_json_lines_carry_extra_fields_and_tracebacks():
-    claimed, _, failed, _ = map(json.loads, logged("json").splitlines())
+    claimed, _, failed, _, crashed = map(json.loads, logged("json").splitlines())
     assert (claimed["level"], claimed["message"], claimed["partition"]) == ("info", "Claimed", 3)
     assert "ValueError" in failed["exception"]
+    assert crashed["exception"].endswith("RuntimeError: ***")
