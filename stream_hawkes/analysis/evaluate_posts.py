@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_hawkes.analysis.observer import attach
+from stream_hawkes.analysis.observer import ObservedEngine
 from stream_hawkes.analysis.post_scores import ScoredPosts
 from stream_hawkes.engine.clock import START_SLACK_S
 from stream_hawkes.engine.outputs import Outputs
@@ -22,7 +22,6 @@ from stream_hawkes.models.history import LIFETIME_H, Cascade
 from stream_hawkes.models.rpp import fit_rpp
 from stream_hawkes.models.sehp import SehpFit
 from stream_hawkes.runtime import replay
-from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
 from stream_hawkes.settings.stream import MAIN_REFIT_S
 
@@ -88,24 +87,14 @@ def evaluate_posts(
     possible = observe_s % 60 == 0 and 0 < observe_s <= (LIFETIME_H - 1) * 3600
     refit_ages = (*settings.refit_ages, observe_s) if possible else settings.refit_ages
     settings = replace(settings, model="adaptive", refit_ages=refit_ages)
-    engine, observe_h = _PostsOnly(settings), observe_s / 3600
-    scorer = _Scorer(engine, observe_h, all_posts, complete_only)
-    attach(engine, scorer)
-    deque(replay.run(paths, settings, engine, advance, tally), 0)
-    if engine.starts_at < math.inf and not possible:
+    observe_h = observe_s / 3600
+    scorer = _Scorer(settings, observe_h, all_posts, complete_only)
+    deque(replay.run(paths, settings, scorer, advance, tally), 0)
+    if scorer.starts_at < math.inf and not possible:
         raise InputError("For posts, --observe takes whole minutes from 1m to 47h.")
     return PostEvaluation(
         scorer.scored(), observe_h, all_posts, scorer.left_out(), scorer.partial, settings
     )
-
-
-class _PostsOnly(LocalEngine):
-    starts_at = math.inf
-
-    def process(self, events: Events) -> Outputs:
-        is_volume = events.kind == VOLUME
-        self.starts_at = np.fmin.reduce(events.time[~is_volume], initial=self.starts_at)
-        return super().process(events[~is_volume] if is_volume.any() else events)
 
 
 class _Pending(NamedTuple):
@@ -115,14 +104,15 @@ class _Pending(NamedTuple):
     constant_ratio: np.ndarray
 
 
-class _Scorer:
+class _Scorer(ObservedEngine):
     """Keeps each forecast made at `observe_h` until its post's 48 h are over."""
 
     def __init__(
-        self, engine: _PostsOnly, observe_h: float, all_posts: bool, complete_only: bool
+        self, settings: Settings, observe_h: float, all_posts: bool, complete_only: bool
     ) -> None:
-        self.partial = 0
-        self._engine, self._observe_h = engine, observe_h
+        super().__init__(settings)
+        self.partial, self.starts_at = 0, math.inf
+        self._observe_h = observe_h
         self._all_posts, self._complete_only = all_posts, complete_only
         self._ages_h = np.arange(math.floor(observe_h) + 1, LIFETIME_H + 1)
         self._pending: dict[str, _Pending] = {}
@@ -130,6 +120,11 @@ class _Scorer:
         self._posts: list[tuple[str, float, int, np.ndarray, np.ndarray]] = []
         # With x = observed/actual, Σx/Σx² is the ratio with the least squared relative error.
         self._shares, self._squared_shares = np.ones((2, len(self._ages_h)))
+
+    def process(self, events: Events) -> Outputs:
+        posts = events[events.kind != VOLUME] if (events.kind == VOLUME).any() else events
+        self.starts_at = np.fmin.reduce(posts.time, initial=self.starts_at)
+        return super().process(posts)
 
     def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
         if math.isclose(view.age_h, self._observe_h):
@@ -155,7 +150,7 @@ class _Scorer:
         self._squared_shares += share**2
 
     def _why_not(self, view: PostView, history: np.ndarray) -> str | None:
-        if view.partial and view.posted_at < self._engine.starts_at - START_SLACK_S:
+        if view.partial and view.posted_at < self.starts_at - START_SLACK_S:
             return "created before the input begins"
         if view.partial and self._complete_only:
             return "with a partial history"

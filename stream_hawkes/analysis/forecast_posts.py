@@ -1,17 +1,19 @@
 """How big will these posts get? Answers as of the input's end, from the engine's own code."""
 
+import heapq
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from stream_hawkes.analysis.observer import attach
+from stream_hawkes.analysis.observer import ObservedEngine
 from stream_hawkes.analysis.table import Table
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_view import PostView
@@ -25,9 +27,8 @@ from stream_hawkes.formats.values import Values
 from stream_hawkes.messages.base import output_id
 from stream_hawkes.messages.posts import Forecast, SehpParameters
 from stream_hawkes.models.history import LIFETIME_H, Cascade
-from stream_hawkes.models.sehp import SehpFit, fit_cascade
+from stream_hawkes.models.sehp import fit_cascade
 from stream_hawkes.runtime import replay
-from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
 
 _KEPT_AGES_H = np.linspace(0, LIFETIME_H, 2 * LIFETIME_H + 1)
@@ -38,17 +39,64 @@ class Outlook(NamedTuple):
     seen: Cascade
 
 
-@dataclass(frozen=True)
-class Outlooks:
-    """Each list has the biggest at 48 h first."""
+class OutlookEngine(ObservedEngine):
+    """Feed it and finish it, then ask for `outlooks`.
 
-    live: list[Outlook]
-    finished: list[Outlook]  # only posts that had enough forwards for a refit
-    engine: LocalEngine
+    With `as_of` it sees nothing later, and takes the input to be whole up to that moment.
+    """
 
-    def chosen(self, finished: bool) -> list[Outlook]:
-        """The live posts, and then the finished ones if they are wanted or there is no other."""
-        return self.live + self.finished if finished or not self.live else self.live
+    def __init__(self, settings: Settings, as_of: Any = None) -> None:
+        super().__init__(settings)
+        self.finished_posts: list[Outlook] = []
+        self._sizes = sorted(set(settings.sizes))
+        self._as_of = None if as_of is None else _seconds("as_of", as_of, settings)
+
+    @property
+    def live(self) -> int:
+        return sum(partition.posts.live for partition in self.partitions)
+
+    def process(self, events: Events) -> Outputs:
+        return super().process(
+            events if self._as_of is None else events[~(events.time > self._as_of)]
+        )
+
+    def finish(self) -> Outputs:
+        if self._as_of is None:
+            return super().finish()
+        return self._gather([partition.finish(self._as_of) for partition in self.partitions])
+
+    def outlooks(self, finished: bool, top: int | None = None) -> list[Outlook]:
+        """The biggest at 48 h first. Finished posts come in if wanted, or if none is live."""
+        live = (
+            Outlook(partition.posts.forecaster.forecast(view), view.cascade)
+            for partition in self.partitions
+            for view in partition.posts.views()
+        )
+        posts = chain(live, self.finished_posts if finished or not self.live else ())
+        return heapq.nsmallest(top, posts, _by_size) if top else sorted(posts, key=_by_size)
+
+    def finished(self, view: PostView) -> None:
+        fit, final = fit_cascade(view.cascade, LIFETIME_H), [float(view.observed)]
+        forecast = Forecast(
+            id=output_id("observed", view.post_id, view.posted_at),
+            post_id=view.post_id,
+            model="observed",
+            posted_at=view.posted_at,
+            as_of=view.posted_at + LIFETIME_H * 3600,
+            age_h=float(LIFETIME_H),
+            observed=view.observed,
+            partial_history=view.partial,
+            ages_h=[LIFETIME_H],
+            count=final,
+            low=final,
+            high=final,
+            sehp=SehpParameters(fit.v, fit.alpha, fit.beta, fit.intensity),
+            chance_of_passing={str(size): float(view.observed >= size) for size in self._sizes},
+        )
+        counts = np.diff(view.cascade.count_by(_KEPT_AGES_H), prepend=0)
+        self.finished_posts.append(
+            Outlook(forecast, Cascade(_KEPT_AGES_H, counts, np.zeros_like(counts)))
+        )
 
 
 def forecast_posts(
@@ -61,16 +109,17 @@ def forecast_posts(
     their count at 48 h and the model "observed", if `finished` is set or no post is live.
     """
     settings, tally = settings or Settings(), Tally()
+    engine = OutlookEngine(settings, as_of)
     if isinstance(source, str | Path | list | tuple):
         paths = [source] if isinstance(source, str | Path) else source
         if not all(isinstance(path, str | Path) for path in paths):
             raise InputError("Expected a DataFrame, a dict of columns, a path or a list of paths.")
-        found = outlooks(paths, settings, as_of, tally=tally)
+        deque(replay.run(paths, settings, engine, tally=tally), 0)
     else:
-        found = _outlooks_of(_decoded(source, settings, tally), settings, as_of, tally)
+        _run(engine, _decoded(source, settings, tally), tally)
     if tally.rejected:
         warnings.warn(tally.summary(), stacklevel=2)
-    return [outlook.forecast for outlook in found.chosen(finished)]
+    return [outlook.forecast for outlook in engine.outlooks(finished)]
 
 
 def forecast_post(
@@ -100,23 +149,10 @@ def forecast_post(
         events = Events.concat([events, _decoded(columns, settings, tally)])
     if tally.rejected:
         raise InputError(f"Some forwards cannot be used. {tally.summary()}")
-    found = _outlooks_of(events, settings, as_of, tally)
-    if not (posts := found.chosen(finished=True)):
+    _run(engine := OutlookEngine(settings, as_of), events, tally)
+    if not (posts := engine.outlooks(finished=True)):
         raise InputError(f"The post is past {LIFETIME_H} h and had no forward by then.")
     return posts[0].forecast
-
-
-def outlooks(
-    paths: Sequence[str | Path],
-    settings: Settings,
-    as_of: Any = None,
-    advance: Callable[[int], None] | None = None,
-    tally: Tally | None = None,
-) -> Outlooks:
-    """Replay `paths`, and forecast every post that is then live."""
-    run = _Run(settings, as_of)
-    deque(replay.run(paths, settings, run.engine, advance, tally), 0)
-    return run.outlooks()
 
 
 def table(forecasts: Sequence[Forecast]) -> Table:
@@ -132,73 +168,8 @@ def table(forecasts: Sequence[Forecast]) -> Table:
         ]
         for forecast in forecasts
     ]
-    chances = (f"Over {int(size):,}" for size in sizes)
+    chances = (f"Reaches {int(size):,}" for size in sizes)
     return Table(["Post", "Age", "So far", f"At {LIFETIME_H} h", "80% interval", *chances], rows)
-
-
-class _EngineUntil(LocalEngine):
-    """Sees nothing after `end`, and takes the input to be whole up to it."""
-
-    def __init__(self, settings: Settings, end: float) -> None:
-        super().__init__(settings)
-        self._end = end
-
-    def process(self, events: Events) -> Outputs:
-        return super().process(events[~(events.time > self._end)])
-
-    def finish(self) -> Outputs:
-        for partition in self.partitions:
-            partition.finish(self._end)
-        return Outputs()
-
-
-class _Run:
-    """An engine, and the posts that it has finished with."""
-
-    def __init__(self, settings: Settings, as_of: Any) -> None:
-        if as_of is None:
-            self.engine = LocalEngine(settings)
-        else:
-            self.engine = _EngineUntil(settings, _seconds("as_of", as_of, settings))
-        self._finished: list[Outlook] = []
-        self._sizes = settings.sizes
-        attach(self.engine, self)
-
-    def outlooks(self) -> Outlooks:
-        live = [
-            Outlook(partition.posts.forecaster.forecast(view), view.cascade)
-            for partition in self.engine.partitions
-            for view in partition.posts.views()
-        ]
-        return Outlooks(
-            sorted(live, key=_by_size), sorted(self._finished, key=_by_size), self.engine
-        )
-
-    def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
-        pass
-
-    def finished(self, view: PostView) -> None:
-        fit, final = fit_cascade(view.cascade, LIFETIME_H), [float(view.observed)]
-        forecast = Forecast(
-            id=output_id("observed", view.post_id, view.posted_at),
-            post_id=view.post_id,
-            model="observed",
-            posted_at=view.posted_at,
-            as_of=view.posted_at + LIFETIME_H * 3600,
-            age_h=float(LIFETIME_H),
-            observed=view.observed,
-            partial_history=view.partial,
-            ages_h=[LIFETIME_H],
-            count=final,
-            low=final,
-            high=final,
-            sehp=SehpParameters(fit.v, fit.alpha, fit.beta, fit.intensity),
-            chance_of_passing={str(size): float(view.observed > size) for size in self._sizes},
-        )
-        counts = np.diff(view.cascade.count_by(_KEPT_AGES_H), prepend=0)
-        self._finished.append(
-            Outlook(forecast, Cascade(_KEPT_AGES_H, counts, np.zeros_like(counts)))
-        )
 
 
 def _decoded(columns: Any, settings: Settings, tally: Tally) -> Events:
@@ -211,11 +182,9 @@ def _decoded(columns: Any, settings: Settings, tally: Tally) -> Events:
     return decoded.events
 
 
-def _outlooks_of(events: Events, settings: Settings, as_of: Any, tally: Tally) -> Outlooks:
-    run = _Run(settings, as_of)
-    tally.add(run.engine.process(events[np.argsort(events.time, kind="stable")]))
-    run.engine.finish()
-    return run.outlooks()
+def _run(engine: OutlookEngine, events: Events, tally: Tally) -> None:
+    tally.add(engine.process(events[np.argsort(events.time, kind="stable")]))
+    engine.finish()
 
 
 def _seconds(name: str, moment: Any, settings: Settings) -> float:

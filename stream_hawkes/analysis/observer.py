@@ -1,32 +1,41 @@
-"""A look at posts as the engine's own forecaster sees them."""
+"""An engine whose subclasses see posts as its own forecaster does."""
 
-from typing import Any, Protocol, cast
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_forecaster import PostForecaster
 from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.events import Events
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.history import LIFETIME_H
 from stream_hawkes.models.sehp import SehpFit
 from stream_hawkes.runtime.local import LocalEngine
+from stream_hawkes.settings import Settings
 
 
-class PostObserver(Protocol):
+class ObservedEngine(LocalEngine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        for partition in self.partitions:
+            observed = _Observed(partition.posts.forecaster, self)
+            partition.posts.forecaster = cast(PostForecaster, observed)
+
+    def process(self, events: Events) -> Outputs:
+        # Tags cost time and change no post's forecast.
+        return super().process(replace(events, tags=np.full(len(events), None)))
+
     def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
-        """The engine has published `forecast`."""
+        """Called when `forecast` has been published."""
 
     def finished(self, view: PostView) -> None:
-        """A post that had enough forwards for a refit has reached 48 h."""
-
-
-def attach(engine: LocalEngine, observer: PostObserver) -> None:
-    for partition in engine.partitions:
-        observed = _Observed(partition.posts.forecaster, observer)
-        partition.posts.forecaster = cast(PostForecaster, observed)
+        """Called when a post that had enough forwards for a refit reaches 48 h."""
 
 
 class _Observed:
-    def __init__(self, forecaster: PostForecaster, observer: PostObserver) -> None:
+    def __init__(self, forecaster: PostForecaster, observer: ObservedEngine) -> None:
         self._forecaster, self._observer = forecaster, observer
 
     def refit(self, view: PostView, out: Outputs) -> SehpFit:

@@ -1,6 +1,9 @@
 """`stream-hawkes forecast`."""
 
+from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +13,9 @@ from stream_hawkes.cli.progress import progress
 from stream_hawkes.errors import InputError
 from stream_hawkes.settings import ENGINE_SECTIONS, Settings
 from stream_hawkes.settings.input import InputSettings
+
+if TYPE_CHECKING:
+    from stream_hawkes.analysis.forecast_posts import Outlook, OutlookEngine
 
 _TABLE_POSTS, _PLOT_POSTS = 20, 9
 
@@ -39,53 +45,63 @@ def forecast(
 
     "-" is standard input.
     """
-    import msgspec
-
-    from stream_hawkes.analysis import forecast_posts
+    from stream_hawkes.analysis.forecast_posts import OutlookEngine
     from stream_hawkes.events import VOLUME
     from stream_hawkes.formats.tally import Tally
+    from stream_hawkes.runtime.replay import run
 
-    tally = Tally()
+    engine, tally = OutlookEngine(settings, as_of), Tally()
     with progress("Reading") as advance:
-        found = forecast_posts.outlooks(files, settings, as_of, advance, tally)
+        deque(run(files, settings, engine, advance, tally), 0)
     if tally.skipped or tally.rejected:
         click.echo(tally.summary(), err=True)
-    posts = found.chosen(finished)
-    if not posts and not tally.kinds[VOLUME]:
+    if posts := engine.outlooks(finished, top or (None if as_json else _TABLE_POSTS)):
+        _show_posts(posts, as_json, plot)
+        hidden = 0 if finished or not engine.live else len(engine.finished_posts)
+        if smaller := engine.live + len(engine.finished_posts) - hidden - len(posts):
+            click.echo(f"Smaller posts not shown: {smaller:,} (see --top).", err=True)
+        if hidden:
+            click.echo(f"Posts past 48 h not shown: {hidden:,} (see --finished).", err=True)
+    if tally.kinds[VOLUME]:
+        _show_series(engine, as_json, beside(plot, "volumes") if plot and posts else plot)
+    elif not posts:
         raise InputError(
             "No post is between 0 and 48 h old at that moment, so there is nothing to forecast. "
             "--as-of names another moment."
         )
 
-    if posts:
-        shown = [post.forecast for post in posts[: top or (None if as_json else _TABLE_POSTS)]]
-        if as_json:
-            click.echo(msgspec.json.Encoder().encode_lines(shown), nl=False)
-        else:
-            click.echo(str(forecast_posts.table(shown)))
-            if any(post.partial_history for post in shown):
-                click.echo(
-                    "* Forwards may be missing: no posted_at, or the input missed some time."
-                )
-        if len(shown) < len(posts):
-            click.echo(f"{len(posts) - len(shown):,} smaller posts: see --top.", err=True)
-        if unlisted := len(found.live) + len(found.finished) - len(posts):
-            click.echo(f"{unlisted:,} posts are past 48 h: see --finished.", err=True)
-        if plot:
-            from stream_hawkes.analysis.report_posts import plot_forecasts
 
-            plot_forecasts(posts[: min(len(shown), _PLOT_POSTS)], plot)
-            click.echo(f"Wrote {plot}.", err=True)
+def _show_posts(posts: list["Outlook"], as_json: bool, plot: Path | None) -> None:
+    from stream_hawkes.analysis.forecast_posts import table
 
-    if tally.kinds[VOLUME]:
-        from stream_hawkes.analysis import forecast_volumes
+    forecasts = [post.forecast for post in posts]
+    if as_json:
+        _print_json(forecasts)
+    else:
+        click.echo(str(table(forecasts)))
+        if any(post.partial_history for post in forecasts):
+            click.echo("* Forwards may be missing: no posted_at, or the input missed some time.")
+    if plot:
+        from stream_hawkes.analysis.report_posts import plot_forecasts
 
-        series = forecast_volumes.forecasts_of(found.engine)
-        if as_json:
-            click.echo(msgspec.json.Encoder().encode_lines(series), nl=False)
-        else:
-            click.echo("\n" * bool(posts) + str(forecast_volumes.table(series)))
-        if plot:
-            plot = beside(plot, "volumes") if posts else plot
-            forecast_volumes.plot(found.engine, series, plot)
-            click.echo(f"Wrote {plot}.", err=True)
+        plot_forecasts(posts[:_PLOT_POSTS], plot)
+        click.echo(f"Wrote {plot}.", err=True)
+
+
+def _show_series(engine: "OutlookEngine", as_json: bool, plot: Path | None) -> None:
+    from stream_hawkes.analysis import forecast_volumes
+
+    forecasts = forecast_volumes.forecasts_of(engine)
+    if as_json:
+        _print_json(forecasts)
+    else:
+        click.echo(str(forecast_volumes.table(forecasts)))
+    if plot:
+        forecast_volumes.plot(engine, forecasts, plot)
+        click.echo(f"Wrote {plot}.", err=True)
+
+
+def _print_json(messages: Sequence[object]) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.Encoder().encode_lines(messages), nl=False)

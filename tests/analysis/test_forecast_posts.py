@@ -70,7 +70,11 @@ def test_frames_files_and_the_command_agree(frame, file):
 def test_finished_posts_are_listed_on_request_or_when_there_is_no_other(frame, file):
     old = frame[frame.post_id == "old"]
     at_48_h = (old.time - old.posted_at <= 48 * HOUR).sum()
-    for last in forecast_posts(frame, finished=True)[-1], *forecast_posts(old):
+    assert len(forecast_posts(frame, finished=True)) == 4
+    for last in (
+        *(one for one in forecast_posts(frame, finished=True) if one.age_h == 48),
+        *forecast_posts(old),
+    ):
         assert (last.post_id, last.model, last.count) == ("old", "observed", [at_48_h])
     assert "past 48 h" in run(file).stderr
     assert "finished" in run(file, "--finished").stdout
@@ -124,7 +128,7 @@ def test_rejected_rows_of_a_frame_raise_a_warning(frame):
 def test_the_table_has_chances_and_cannot_steer_a_terminal(frame, tmp_path):
     frame.replace({"six": "\x1b]0;six\x07"}).to_csv(tmp_path / "odd.csv", index=False)
     text = run(tmp_path / "odd.csv", "--sizes", "1000", color=True).stdout
-    assert "Over 1,000" in text
+    assert "Reaches 1,000" in text
     assert "\x1b" not in text
 
 
