@@ -74,7 +74,7 @@ def native_cases(acts: list[writers.Act]) -> None:
 def platform_cases(acts: list[writers.Act]) -> None:
     """Against short native messages of the same acts, and against native ones of equal content."""
     short = decoding(writers.lines(writers.native, acts), Settings())
-    print(f"\n{'Platform':18}{'bytes':>6}{'µs each':>9}{'rate / short':>14}{'rate / equal':>14}")
+    print("\nPlatform           bytes  µs each  rate / short  rate / equal  MB/s")
     for name, (shape, write) in writers.SHAPES.items():
         values = writers.lines(write, acts)
         work = decoding(values, Settings(format=shape))
@@ -83,6 +83,7 @@ def platform_cases(acts: list[writers.Act]) -> None:
         print(
             f"{name:18}{mean_size(values):6.0f}{1e6 * seconds / len(values):9.2f}"
             f"{short_s / seconds:14.2f}{equal_s / seconds:14.2f}"
+            f"{sum(map(len, values)) / seconds / 1e6:6.0f}"
         )
 
 

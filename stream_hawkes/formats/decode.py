@@ -26,8 +26,7 @@ __all__ = ["Decoded", "Decoder"]
 Parser = Callable[[bytes], Parsed]
 
 EMPTY = "empty"
-_ONE_ROW = (Message, Volume)
-_FAILURES = (Refusal, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_FAILURES = (Refusal, ValueError, RecursionError)
 _NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)\s*[,}]")
 _LONE_SURROGATE = re.compile(rb"(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]")
 
@@ -40,7 +39,7 @@ class Decoder:
         if settings.format != "native":
             if settings.field:
                 raise InputError(f"--field maps your own JSON, so drop --format {settings.format}")
-            self._parsers = [import_module(f"{__package__}.platforms.{settings.format}").parser()]
+            self._parsers = [import_module(f"{__package__}.platforms.{settings.format}").parse]
         elif settings.field:
             self._parsers = [LooseParser(settings)]
         else:
@@ -63,8 +62,13 @@ class Decoder:
 
         rejected: list[Rejected] = []
         skipped: Counter[str] = Counter()
+        # Clean native messages give one row each, so only the others need a look.
         suspects = retried if len(self._parsers) > 1 else range(len(parsed))
-        odd = [index for index in suspects if type(parsed[index]) not in _ONE_ROW]
+        odd = [
+            index
+            for index in suspects
+            if (shape := type(parsed[index])) is not Message and shape is not Volume
+        ]
         origins: Any = range(len(values))
         if odd:
             for index in odd:
@@ -110,7 +114,7 @@ class Decoder:
 
     def _explained(self, value: bytes, error: Exception) -> Refusal:
         if isinstance(error, Refusal):
-            return Refusal(error.reason, error.detail)
+            return error.bare()
         if isinstance(error, RecursionError):
             return refusals.too_deep()
         if isinstance(error, msgspec.ValidationError):

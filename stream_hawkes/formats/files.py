@@ -56,11 +56,13 @@ def _read_file(path: str, name: str, settings: InputSettings, now: float) -> Ite
     latest = np.nan
     with open(path, "rb") as stream:
         for decoded in read_stream(stream, name, settings, lambda: now):
+            events = decoded.events
             for rejected in decoded.rejected:
                 # The rows that happen to be unambiguous would be a biased sample.
-                if rejected.reason == refusals.AMBIGUOUS:
+                if rejected.reason == refusals.AMBIGUOUS or (
+                    rejected.reason == refusals.NO_ZONE and len(decoded.rejected) > len(events)
+                ):
                     raise InputError(f"{name}, line {rejected.position}: {rejected.detail}.")
-            events = decoded.events
             times = np.where(events.kind == VOLUME, np.nan, events.time)
             if (untimed := (events.kind == DELETE) & np.isnan(times)).any():
                 # A delete with no time follows the posts and forwards above it.

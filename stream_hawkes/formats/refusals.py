@@ -39,6 +39,10 @@ class Refusal(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         self.reason, self.detail = reason, detail
 
+    def bare(self) -> "Refusal":
+        """A copy to keep, which holds no stack frames."""
+        return Refusal(self.reason, self.detail)
+
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60

@@ -136,7 +136,7 @@ class TableDecoder:
             try:
                 values[at] = self._cell(field, value)
             except Refusal as refusal:
-                refused[at] = refusal.with_traceback(None)
+                refused[at] = refusal.bare()
         faulty = np.flatnonzero(np.isin(rows, list(refused))).tolist() if refused else []
         return values[rows], {row: refused[rows[row]] for row in faulty}
 

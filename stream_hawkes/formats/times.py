@@ -16,11 +16,17 @@ _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)
 _CHINESE_DATE = re.compile(r"(\d{4})年(\d\d?)月(\d\d?)日")
 # dateutil reads GMT+8 as POSIX does, as west of Greenwich. People and JavaScript mean east.
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)| \([^()]*\)$")
+_MONTHS = {
+    name: f"{number:02}"
+    for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
+}
 
 
 def seconds_of_date(text: str, zone: tzinfo | None, order: str | None) -> float:
     if len(text) > _LONGEST:
         raise _not_a_time(text)
+    if text[:1].isalpha() and (seconds := seconds_of_twitter_date(text)):
+        return seconds
     try:
         moment, has_clock = _read(text, order)
         return seconds_of(moment, zone if has_clock else zone or UTC)
@@ -39,12 +45,22 @@ def seconds_of(moment: datetime, zone: tzinfo | None) -> float:
     return first
 
 
+def seconds_of_twitter_date(text: str) -> float | None:
+    """Read `Mon Mar 02 16:00:00 +0800 2026`, in a tenth of strptime's time and in any locale."""
+    try:
+        _, month, day, clock, offset, year = text.split(" ")
+        moment = datetime.fromisoformat(f"{year}-{_MONTHS[month]}-{day}T{clock}{offset}")
+    except (KeyError, ValueError):
+        return None
+    return moment.timestamp() if moment.tzinfo else None
+
+
 def _read(text: str, order: str | None) -> tuple[datetime, bool]:
     """The moment, and whether it has a time of day."""
     if len(text) > 8 and text.isdecimal():
         text = f"{text[:8]}T{text[8:]}"
     try:
-        return datetime.fromisoformat(text), len(text) > len("2026-03-02")
+        return datetime.fromisoformat(text.replace(" UTC", "Z")), len(text) > len("2026-03-02")
     except ValueError:
         return _read_loosely(text, order)
 

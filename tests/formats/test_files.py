@@ -106,7 +106,7 @@ def test_the_summary_gives_each_reason_with_its_first_case(file):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "no rows"), ("post_id,time\n", "no rows"), ("post_id,time\np,2026-03-02 08:00", "zone")],
+    [("", "no rows"), ("post_id,time\n", "no rows"), ("post_id,time\np,soon", "soon")],
 )
 def test_nothing_usable_is_an_error(file, content, cause):
     tally = Tally()

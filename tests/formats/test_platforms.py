@@ -100,7 +100,7 @@ def bluesky_delete(act):
 )
 def test_a_delete_names_the_post(name, delete):
     platform, write = SHAPES[name]
-    post, deleted = rows(decode(write(POST), delete, format=platform))
+    (post,), (deleted,) = (rows(decode(one, format=platform)) for one in (write(POST), delete))
     assert (deleted["kind"], deleted["key"]) == ("delete", post["key"])
     assert "details" not in deleted
 
@@ -123,7 +123,7 @@ def bluesky_record(collection, record):
         ("x", {"meta": {"result_count": 0}}),
         ("weibo", {"reposts": []}),
         ("mastodon", {"event": "notification", "payload": "{}"}),
-        ("mastodon", {"event": "delete", "payload": "1"}),
+        ("mastodon", {"event": "delete", "payload": "404"}),
         ("mastodon", writers.mastodon_status(POST) | {"visibility": "direct"}),
     ],
 )

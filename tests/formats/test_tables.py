@@ -36,6 +36,8 @@ VARIATIONS = {
     "milliseconds": CLEAN.replace(f"{T},", f"{T}000,"),
     "microseconds": CLEAN.replace(f"{T},", f"{T}000000,").replace(f"{T + 1},", f"{T + 1}000000,"),
     "mixed times": CLEAN.replace(f"{T},", "2026-03-02T16:00:00+08:00,"),
+    "UTC": CLEAN.replace(f"{T},", "2026-03-02 08:00:00 UTC,"),
+    "Twitter": CLEAN.replace(f"{T},", "Mon Mar 02 16:00:00 +0800 2026,"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -139,6 +141,7 @@ def test_a_series_of_dates_takes_its_name_from_the_file(file, days):
     [
         ("series_id;time;count\ns;0;7\ns;60;1.234\n", "line 3.*'1.234'.*--decimal"),
         ("series_id,time,count\ns,01/02/2026,7\n", "line 2.*01/02/2026.*--date-order"),
+        ("post_id,time\np,2026-03-02 08:00\n", "line 2.*--timezone"),
         ("series_id,time,count\ns,46083,1\ns,46084,1\ns,46085,1\n", "day numbers"),
         ("Report\nid,when\np,1\n", "no column 'post_id' among 'id', 'when'.*--field"),
         ("post_id,Time,TIME\np,1,2\n", "2 columns for time"),
@@ -188,7 +191,8 @@ def test_parquet_times_with_no_zone(file):
     path = file(
         parquet(post_id=["p"], time=pa.array([datetime(2026, 3, 2, 9)], pa.timestamp("ns")))
     )
-    assert "--timezone" in read(path).rejected[0].detail
+    with pytest.raises(InputError, match="--timezone"):
+        read(path)
     assert read(path, timezone="Europe/Paris").events.time.tolist() == [T]
 
 

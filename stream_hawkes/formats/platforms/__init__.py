@@ -1,4 +1,4 @@
-"""One module for each `--format`. Its `parser()` turns one JSON message into `Parsed`.
+"""One module for each `--format`. Its `parse` turns one JSON message into `Parsed`.
 
 Everywhere a quote is a forward of the quoted post and also a post of its own, and a reply is a
 post. A forward carries the original's tags, author, text and link where the message has them.

@@ -5,7 +5,6 @@ when the original was made only through the TID that ends its URI, so posts use 
 """
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from math import nan
 from typing import Annotated
@@ -82,11 +81,7 @@ _decode = msgspec.json.Decoder(_Frame).decode
 _decode_any = msgspec.json.Decoder(_AnyFrame).decode
 
 
-def parser() -> Callable[[bytes], Parsed]:
-    return _parse
-
-
-def _parse(value: bytes) -> Parsed:
+def parse(value: bytes) -> Parsed:
     try:
         frame = _decode(value)
     except msgspec.ValidationError:

@@ -2,14 +2,14 @@
 
 import html
 import re
-from datetime import datetime
 from functools import lru_cache
 from typing import Annotated
 
 import msgspec
 
+from stream_hawkes.formats.refusals import KEPT_CHARS
 from stream_hawkes.formats.tags import Tags, within_limits
-from stream_hawkes.formats.times import seconds_of_date
+from stream_hawkes.formats.times import seconds_of_date, seconds_of_twitter_date
 
 # A post's time and text come again with each forward, so what is made of them is cached.
 CACHED = 1 << 15
@@ -21,10 +21,6 @@ Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 # Not all digits. The ranges hold the vowel signs of South Asian scripts, which \w lacks.
 _HASHTAG = re.compile(r"(?<![\w&/])[#＃](\d*+[\w\u0900-\u0963\u0966-\u0eff]+)")
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>")
-_MONTHS = {
-    name: f"{number:02}"
-    for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
-}
 
 
 class Shape(msgspec.Struct, gc=False):
@@ -37,7 +33,7 @@ def hashtags_in(text: str) -> Tags | None:
 
 
 def plain_text(markup: str) -> str:
-    lines = markup.replace("</p><p>", "\n").replace("<br", "\n<br")
+    lines = markup[: 2 * KEPT_CHARS].replace("</p><p>", "\n").replace("<br", "\n<br")
     return html.unescape(_MARKUP.sub("", lines))
 
 
@@ -46,12 +42,4 @@ def seconds_of_rfc3339(text: str) -> float:
     return seconds_of_date(text, None, None)
 
 
-@lru_cache(maxsize=CACHED)
-def seconds_of_created_at(text: str) -> float | None:
-    """Read `Mon Mar 02 16:00:00 +0800 2026`, in a tenth of strptime's time and in any locale."""
-    try:
-        _, month, day, clock, offset, year = text.split(" ")
-        moment = datetime.fromisoformat(f"{year}-{_MONTHS[month]}-{day}T{clock}{offset}")
-    except (KeyError, ValueError):
-        return None
-    return moment.timestamp() if moment.tzinfo else None
+seconds_of_created_at = lru_cache(maxsize=CACHED)(seconds_of_twitter_date)

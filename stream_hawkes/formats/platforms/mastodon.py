@@ -1,10 +1,10 @@
 """Mastodon's statuses, bare or inside the streaming API's events.
 
-A post's id is its URI, which every server agrees on. A delete names only the local id, so the
-parser remembers the URIs of the posts that it saw last.
+A post's id is its URI, which every server agrees on. A delete names only the local id, so this
+module remembers the URIs of the posts that it saw last.
 """
 
-from collections.abc import Callable
+from collections import OrderedDict
 from functools import lru_cache
 from math import nan
 
@@ -56,58 +56,51 @@ class _Status(Shape):
 _decode = msgspec.json.Decoder(_Status).decode
 _NOBODY = _Account()
 _plain_text = lru_cache(maxsize=4096)(plain_text)
+# Local id -> URI. One for the process, because a delete may come on another partition.
+_uris: OrderedDict[str, str] = OrderedDict()
 
 
-def parser() -> Callable[[bytes], Parsed]:
-    return _Parser().parse
+def parse(value: bytes) -> Parsed:
+    status = _decode(value)
+    if event := status.event:
+        payload = status.payload
+        if event == "delete":
+            uri = _uris.get(str(payload))
+            return Message(uri, "delete") if uri else "a delete of no known post"
+        if event != "update":
+            return OTHER_MESSAGE
+        status = payload if isinstance(payload, _Status) else _decode(str(payload))
+    if not status.uri or not status.created_at:
+        raise Refusal(refusals.WRONG_SHAPE, "not a Mastodon status: no uri or no created_at")
+
+    original = status.reblog or status
+    if original.visibility in _NOT_PUBLIC:
+        return "a post that is not public"
+    message = _about(original, status)
+    quoted = status.quote and status.quote.quoted_status
+    if quoted and original is status and quoted.visibility not in _NOT_PUBLIC:
+        return [message, _about(quoted, status)]
+    return message
 
 
-class _Parser:
-    def __init__(self) -> None:
-        # Local id -> URI. When the newer is full, it replaces the older.
-        self._newer: dict[str, str] = {}
-        self._older: dict[str, str] = {}
-
-    def parse(self, value: bytes) -> Parsed:
-        status = _decode(value)
-        if event := status.event:
-            payload = status.payload
-            if event == "delete":
-                uri = self._newer.get(str(payload)) or self._older.get(str(payload))
-                return Message(uri, "delete") if uri else "a delete of no known post"
-            if event != "update":
-                return OTHER_MESSAGE
-            status = payload if isinstance(payload, _Status) else _decode(str(payload))
-        if not status.uri or not status.created_at:
-            raise Refusal(refusals.WRONG_SHAPE, "not a Mastodon status: no uri or no created_at")
-
-        original = status.reblog or status
-        if original.visibility in _NOT_PUBLIC:
-            return "a post that is not public"
-        message = self._about(original, status)
-        quoted = status.quote and status.quote.quoted_status
-        if quoted and original is status and quoted.visibility not in _NOT_PUBLIC:
-            return [message, self._about(quoted, status)]
-        return message
-
-    def _about(self, post: _Status, status: _Status) -> Message:
-        """The post itself, or its forward by `status`."""
-        if not post.uri:
-            raise Refusal(refusals.MISSING, "the original needs a uri")
-        if len(self._newer) >= REMEMBERED_POSTS:
-            self._newer, self._older = {}, self._newer
-        self._newer[str(post.id)] = post.uri
-        # A content warning stands in for the text that it hides.
-        text = post.spoiler_text or _plain_text((post.content or "")[: 4 * KEPT_CHARS])
-        return Message(
-            post.uri,
-            "post" if post is status else "forward",
-            seconds_of_rfc3339(status.created_at),
-            seconds_of_rfc3339(post.created_at) if post.created_at else nan,
-            None if post is status else status.uri,
-            followers if (followers := (status.account or _NOBODY).followers_count) != -1 else nan,
-            within_limits([tag.name for tag in post.tags]) if post.tags else None,
-            (post.account or _NOBODY).acct or None,
-            text[:KEPT_CHARS] or None,
-            (post.url or post.uri)[:KEPT_CHARS],
-        )
+def _about(post: _Status, status: _Status) -> Message:
+    """The post itself, or its forward by `status`."""
+    if not post.uri:
+        raise Refusal(refusals.MISSING, "the original needs a uri")
+    _uris[str(post.id)] = post.uri
+    if len(_uris) > REMEMBERED_POSTS:
+        _uris.popitem(last=False)
+    # A content warning stands in for the text that it hides.
+    text = post.spoiler_text or _plain_text((post.content or "")[: 2 * KEPT_CHARS])
+    return Message(
+        post.uri,
+        "post" if post is status else "forward",
+        seconds_of_rfc3339(status.created_at),
+        seconds_of_rfc3339(post.created_at) if post.created_at else nan,
+        None if post is status else status.uri,
+        followers if (followers := (status.account or _NOBODY).followers_count) != -1 else nan,
+        within_limits([tag.name for tag in post.tags]) if post.tags else None,
+        (post.account or _NOBODY).acct or None,
+        text[:KEPT_CHARS] or None,
+        (post.url or post.uri)[:KEPT_CHARS],
+    )

@@ -1,7 +1,6 @@
 """Sina Weibo's statuses, from its API or saved from its web pages."""
 
 import re
-from collections.abc import Callable
 from datetime import timedelta, timezone
 from math import nan
 
@@ -55,11 +54,7 @@ _decode = msgspec.json.Decoder(_Status).decode
 _NOBODY = _User()
 
 
-def parser() -> Callable[[bytes], Parsed]:
-    return _parse
-
-
-def _parse(value: bytes) -> Parsed:
+def parse(value: bytes) -> Parsed:
     status = _decode(value)
     if status.idstr or status.mid:
         return _from_status(status)

@@ -1,6 +1,5 @@
 """X, formerly Twitter: API v2 under both its sets of names, and v1.1."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from html import unescape
 from math import nan
@@ -119,11 +118,7 @@ _decode = msgspec.json.Decoder(_Envelope).decode
 _NOTHING_INCLUDED = _Includes()
 
 
-def parser() -> Callable[[bytes], Parsed]:
-    return _parse
-
-
-def _parse(value: bytes) -> Parsed:
+def parse(value: bytes) -> Parsed:
     envelope = _decode(value)
     if envelope.id_str:
         return _from_v1(envelope)
