@@ -13,7 +13,7 @@ from stream_hawkes.models.volume_training import Examples, examples_of, train
 
 Case = tuple[VolumeHistory, np.ndarray]
 
-_NARROW_WIDTHS_S = (60, 300, 300, 300, 900, HOUR_S, HOUR_S, 3 * HOUR_S, 6 * HOUR_S)
+_NARROW_WIDTHS_S = (60, 60, 300, 300, 300, 900, HOUR_S, HOUR_S, 3 * HOUR_S, 6 * HOUR_S)
 _WIDE_WIDTHS_S = (12 * HOUR_S, DAY_S, DAY_S, DAY_S, DAY_S)
 _CASES_PER_SIMULATION = 8
 # Cases of each kind: (real, simulated).

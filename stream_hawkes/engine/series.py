@@ -151,7 +151,7 @@ class SeriesEngine:
     def _start(self, series_id: str, bin_s: float, origin: float, out: Outputs) -> Series:
         self._watch(series_id, out)
         self.drop(series_id)
-        series = Series(bin_s, origin, new_watch(bin_s), unbroken_since=origin)
+        series = Series(float(bin_s), origin, new_watch(bin_s), unbroken_since=origin)
         return self._heads.put(series_id, series)
 
     def _take(self, series_id: str, row: Row, out: Outputs) -> None:

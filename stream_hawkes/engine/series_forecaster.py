@@ -40,6 +40,7 @@ class Trial(msgspec.Struct, array_like=True, gc=False):
     start: int
     bounds: np.ndarray
     repeat: np.ndarray
+    total_bounds: tuple[float, float]  # NaN if only part of the horizon is scored
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -80,7 +81,11 @@ class SeriesForecaster:
         if starts_trial:
             repeat = repeat_last(history.counts, season_bins(series.bin_s), spans.scored)
             bounds = prediction.bounds[:, : spans.scored].astype(np.float32)
-            trial = Trial(forecast.id, forecast.as_of, end, bounds, repeat.astype(np.float32))
+            whole = spans.scored == spans.horizon
+            totals = (forecast.total_low, forecast.total_high) if whole else (np.nan, np.nan)
+            trial = Trial(
+                forecast.id, forecast.as_of, end, bounds, repeat.astype(np.float32), totals
+            )
             record.trials.append(trial)
             self._records.touch(series_id)
 
@@ -136,7 +141,7 @@ class SeriesForecaster:
             del record.trials[0]
             actual = self._bins.counts.read(series_id, trial.start, end)
             if not np.isnan(actual).all():
-                volume.learn(record.lessons, trial.bounds, actual)
+                volume.learn(record.lessons, trial.bounds, *trial.total_bounds, actual)
                 out.evaluations.append(_evaluation(series_id, series, trial, actual))
 
 

@@ -16,8 +16,15 @@ _FITTED_BINS = 256
 _MAX_BRANCHING = 0.97
 
 _SHAPE = (np.arange(LAGS, 0, -1) + OFFSET) ** -(1 + THETA)
-KERNEL_SUM = float(_SHAPE.sum())
-_OLDEST_FIRST = _SHAPE / KERNEL_SUM
+_KERNEL_SUM = float(_SHAPE.sum())
+_OLDEST_FIRST = _SHAPE / _KERNEL_SUM
+_RECALLED_MASS = np.append(1.0, np.cumsum(_OLDEST_FIRST[::-1]))
+
+
+def parameters(mu: float, eta: float, branching: float) -> tuple[float, ...]:
+    """μ, η, C, θ, c, the branching factor, the endogenous response and the viral potential."""
+    response = 1 / (1 - branching)
+    return mu, eta, branching / _KERNEL_SUM, THETA, OFFSET, branching, response, mu * response
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -59,7 +66,7 @@ def fit(
         for j in range(i + 1, 4):
             system[i, j] = system[j, i]
 
-    # Coordinate descent from "half memory, half background", which stays if nothing tells them apart.
+    # Coordinate descent from half memory, half background. A constant series stays there.
     theta[0], theta[1], theta[2] = counts[-1] / 2, 0.0, 0.5
     for _ in range(60):
         for i in range(3):
@@ -75,9 +82,6 @@ def fit(
         for j in range(3):
             error += theta[i] * theta[j] * system[i, j]
     return theta[0], theta[1], theta[2], np.sqrt(max(error, 0.0) / total)
-
-
-_RECALLED_MASS = np.append(1.0, np.cumsum(_OLDEST_FIRST[::-1]))
 
 
 @kernel

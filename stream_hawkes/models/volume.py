@@ -27,6 +27,10 @@ MIN_OBSERVED_BINS = 4
 COVERAGE = 0.8
 _LEVEL_RATE, _LEVEL_FADING = 0.02, 0.02
 _WIDTH_RATE = 0.15
+_LEVEL, _KEPT, _HIP_GAIN, _GAIN, _BELOW, _ABOVE, _TOTAL_BELOW, _TOTAL_ABOVE, _NARROWING = range(
+    HEADS
+)
+_LESSON_OF_HEAD = (0, 0, 0, 0, 1, 1, 2, 2)
 _NO_STIMULUS = np.empty(0)
 
 
@@ -40,37 +44,31 @@ class Prediction(NamedTuple):
 
 
 def blank_lessons() -> np.ndarray:
-    """For each band of leads, the logs of factors on the level and on the interval's width."""
-    return np.zeros((2, BANDS))
+    """Logs of factors, by band of leads: on the level, a bin's interval and the total's."""
+    return np.zeros((3, BANDS))
 
 
 def predict(history: VolumeHistory, lessons: np.ndarray, networks: Networks) -> Prediction:
     basis = basis_of(history)
     heads = heads_of(basis.features, basis.trust, *networks.for_bins(history.bin_s))
+    paths = basis.anchor, basis.hip_path, basis.added_by_hip, basis.added_in_proportion
     bounds, total_low, total_high, planned_bins = _assemble(
         heads,
         lessons,
         learned_leads(history.bin_s),
         basis.rhythm,
-        basis.path,
+        basis.level,
         history.planned,
-        basis.hip_response,
-        basis.proportional,
+        *paths,
     )
     stimulus = _NO_STIMULUS
-    if basis.stimulus_level:
-        # With no plan, the stimulus is expected to keep in step with the counts.
-        in_step = bounds[1] * (basis.stimulus_level / basis.level)
-        if planned_bins:
-            in_step = np.where(
-                history.planned >= 0, history.planned, basis.stimulus_level * basis.rhythm
-            )
-        stimulus = in_step
-    endogenous = 1 / (1 - basis.branching)
-    strength = basis.branching / hip_conditional.KERNEL_SUM
-    kernel_shape = hip_conditional.THETA, hip_conditional.OFFSET
-    responses = basis.branching, endogenous, basis.mu * endogenous
-    hip = basis.mu, basis.eta, strength, *kernel_shape, *responses
+    if planned_bins:
+        unplanned = basis.stimulus_level * basis.rhythm
+        stimulus = np.where(history.planned >= 0, history.planned, unplanned)
+    elif basis.stimulus_level:
+        # The correction foresees a rise or fall of both, so the stimulus follows the counts.
+        stimulus = bounds[1] * (basis.stimulus_level / basis.level)
+    hip = hip_conditional.parameters(basis.mu, basis.eta, basis.branching)
     return Prediction(bounds, total_low, total_high, stimulus, planned_bins, hip)
 
 
@@ -88,18 +86,20 @@ def _assemble(
     lessons: np.ndarray,
     leads: int,
     rhythm: np.ndarray,
-    path: np.ndarray,
+    level: float,
     planned: np.ndarray,
-    hip_response: np.ndarray,
-    proportional: np.ndarray,
+    anchor: np.ndarray,
+    hip_path: np.ndarray,
+    added_by_hip: np.ndarray,
+    added_in_proportion: np.ndarray,
 ) -> tuple[np.ndarray, float, float, int]:
     """Apply the heads to each bin, interpolating between the middles of their bands."""
     for band in range(BANDS):
-        for head in range(6):
-            heads[head, band] *= np.exp(lessons[0 if head < 4 else 1, band])
-    bounds, at = np.empty((3, len(path))), np.empty(HEADS)
+        for head in range(len(_LESSON_OF_HEAD)):
+            heads[head, band] *= np.exp(lessons[_LESSON_OF_HEAD[head], band])
+    bounds, at = np.empty((3, len(anchor))), np.empty(HEADS)
     band, total, planned_bins = 0, 0.0, 0
-    for t in range(len(path)):
+    for t in range(len(anchor)):
         lead = min(t, leads - 1)
         while band + 2 < BANDS and EDGES[band + 2] < leads and lead >= _middle(band + 1):
             band += 1
@@ -107,23 +107,31 @@ def _assemble(
         for head in range(HEADS):
             at[head] = heads[head, band] + onward * (heads[head, band + 1] - heads[head, band])
 
-        has_plan = len(proportional) > 0 and planned[t] >= 0
-        count = path[t] * (at[1] if has_plan else at[0])
-        if len(proportional):
-            count += hip_response[t] * at[2] + proportional[t] * at[3]
-        count *= rhythm[t]
-        narrowing = at[8] if has_plan else 1.0
-        bounds[0, t] = _shifted(count, -at[4] * narrowing)
+        count, narrowing = anchor[t] * at[_LEVEL], 1.0
+        has_plan = len(added_by_hip) > 0 and planned[t] >= 0
+        if has_plan:
+            count = anchor[t] * at[_KEPT] + hip_path[t] * at[_HIP_GAIN] + level * at[_GAIN]
+            narrowing = at[_NARROWING]
+        if len(added_by_hip):
+            count += added_by_hip[t] * at[_HIP_GAIN] + added_in_proportion[t] * at[_GAIN]
+        count = max(count, 0.0) * rhythm[t]
+        bounds[0, t] = min(_shifted(count, -at[_BELOW] * narrowing), count)
         bounds[1, t] = count
-        bounds[2, t] = _shifted(count, at[5] * narrowing)
+        bounds[2, t] = max(_shifted(count, at[_ABOVE] * narrowing), count)
         total, planned_bins = total + count, planned_bins + has_plan
 
+    band = _band_of(min(len(anchor), leads) - 1)
+    narrowing = 1 + (heads[_NARROWING, band] - 1) * planned_bins / len(anchor)
+    total_low = _shifted(total, -heads[_TOTAL_BELOW, band] * narrowing)
+    return bounds, total_low, _shifted(total, heads[_TOTAL_ABOVE, band] * narrowing), planned_bins
+
+
+@kernel
+def _band_of(lead: int) -> int:
     band = 0
-    while band + 1 < BANDS and EDGES[band + 1] < min(len(path), leads):
+    while band + 1 < BANDS and EDGES[band + 1] <= lead:
         band += 1
-    narrowing = heads[8, band] ** (planned_bins / len(path))
-    total_low = _shifted(total, -heads[6, band] * narrowing)
-    return bounds, total_low, _shifted(total, heads[7, band] * narrowing), planned_bins
+    return band
 
 
 @kernel
@@ -132,8 +140,13 @@ def _middle(band: int) -> float:
 
 
 @kernel
-def learn(lessons: np.ndarray, bounds: np.ndarray, actual: np.ndarray) -> None:
-    """Nudge the level towards what happened, and the widths towards 80% coverage."""
+def learn(
+    lessons: np.ndarray, bounds: np.ndarray, total_low: float, total_high: float, actual: np.ndarray
+) -> None:
+    """Nudge the level towards what happened, and the widths towards 80% coverage.
+
+    A NaN total, from a missing bin or in the bounds, teaches nothing.
+    """
     for band in range(BANDS):
         seen = missed = said = happened = 0.0
         for t in range(EDGES[band], min(EDGES[band + 1], len(actual))):
@@ -143,5 +156,15 @@ def learn(lessons: np.ndarray, bounds: np.ndarray, actual: np.ndarray) -> None:
         if seen:
             error = min(max(np.log((happened + 3) / (said + 3)), -0.2), 0.2)
             lessons[0, band] += _LEVEL_RATE * error - _LEVEL_FADING * lessons[0, band]
-            wider = lessons[1, band] + _WIDTH_RATE * (missed / seen - (1 - COVERAGE))
-            lessons[1, band] = min(max(wider, -1.5), 1.5)
+            lessons[1, band] = _widened(lessons[1, band], missed / seen)
+    total = 0.0
+    for count in actual:
+        total += count
+    if total + total_low >= 0:
+        band = _band_of(len(actual) - 1)
+        lessons[2, band] = _widened(lessons[2, band], 1.0 - (total_low <= total <= total_high))
+
+
+@kernel
+def _widened(log_width: float, missed: float) -> float:
+    return min(max(log_width + _WIDTH_RATE * (missed - (1 - COVERAGE)), -1.5), 1.5)

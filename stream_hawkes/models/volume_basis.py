@@ -5,31 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_hawkes.models import hip_conditional
-from stream_hawkes.models.volume_features import (
-    HIP_BINS_NEEDED,
-    describe,
-    levels,
-    without_rhythm,
-)
+from stream_hawkes.models.volume_features import HIP_BINS_NEEDED, describe, levels, without_rhythm
 from stream_hawkes.models.volume_history import VolumeHistory, block_bins
 from stream_hawkes.models.volume_rhythm import log_blocks, rhythm
 
-_NO_COUNTS = np.empty(0)
+_NOTHING = np.empty(0)
 _FIT_MEMORY_BINS = 30.0
-_STEADY_ROUGHNESS = 0.003
+# A series whose level has moved this much gets half of the learned correction.
+_HALF_TRUST_MOVEMENT = 0.03
 
 
 class Basis(NamedTuple):
     """Paths cover the bins ahead and leave the rhythm out."""
 
     features: np.ndarray
+    trust: float  # in corrections: 0 for a constant series, and near 1 for most real ones
     rhythm: np.ndarray
-    path: np.ndarray  # HIP with the stimulus at its last level, pulled towards the last count level
-    hip_response: np.ndarray  # what HIP says that the plan alone brings
-    proportional: np.ndarray  # the plan times the recent counts per unit of stimulus
     level: float
     stimulus_level: float
-    trust: float  # in corrections: 0 for a constant series, about 1 for any real one
+    hip_path: np.ndarray  # with the stimulus staying at its level
+    anchor: np.ndarray  # what is corrected: up to half way from that path to the level
+    # What the plan adds by departing from the stimulus's level. Empty with no usable plan.
+    added_by_hip: np.ndarray
+    added_in_proportion: np.ndarray  # at the recent counts per unit of stimulus
     eta: float
     mu: float
     branching: float
@@ -47,22 +45,20 @@ def basis_of(history: VolumeHistory) -> Basis:
     stimulus = without_rhythm(stimulus[start:], past, 0.9)
 
     level, stimulus_level, _ = last = levels(plain, stimulus, max(7, 2 * block))
-    eta, mu, branching, _ = fit = hip_conditional.fit(
-        plain, seen[start:], stimulus, _FIT_MEMORY_BINS * block**0.5
-    )
+    memory_bins = _FIT_MEMORY_BINS * block**0.5
+    eta, mu, branching, _ = fit = hip_conditional.fit(plain, seen[start:], stimulus, memory_bins)
     drive = np.full(max(horizon, HIP_BINS_NEEDED), eta + mu * stimulus_level)
     path = hip_conditional.run_on(plain, drive, branching)
-    features, roughness = describe(plain, stimulus, logs, path, fit, last, bin_s, block)
+    features, movement = describe(plain, stimulus, logs, path, fit, last, bin_s, block)
+    trust, path = movement / (movement + _HALF_TRUST_MOVEMENT), path[:horizon]
+    anchor = path * (1 - trust / 2) + level * trust / 2
 
-    trust = roughness / (roughness + _STEADY_ROUGHNESS)
-    path = path[:horizon] * (1 - trust / 2) + level * trust / 2
-
-    response = proportional = _NO_COUNTS
+    by_hip = in_proportion = _NOTHING
     if stimulus_level and (planned >= 0).any():
-        plan = np.fmax(planned, 0.0) / ahead
-        response = hip_conditional.run_on(_NO_COUNTS, mu * plan, branching)
-        proportional = hip_conditional.run_on(_NO_COUNTS, plan * (level / stimulus_level / 2), 0.5)
+        extra = np.where(planned >= 0, planned / ahead - stimulus_level, 0.0)
+        by_hip = hip_conditional.run_on(_NOTHING, mu * extra, branching)
+        in_proportion = hip_conditional.run_on(_NOTHING, extra * (level / stimulus_level / 2), 0.5)
     return Basis(
-        features, ahead, path, response, proportional,
-        level, stimulus_level, trust, eta, mu, branching,
+        features, trust, ahead, level, stimulus_level,
+        path, anchor, by_hip, in_proportion, eta, mu, branching,
     )  # fmt: skip

@@ -42,7 +42,7 @@ def levels(counts: np.ndarray, stimulus: np.ndarray, bins: int) -> tuple[float, 
     everything, step = len(counts), np.inf
     for value in stimulus:
         step = min(step, value) if value > 0 else step
-    level = recent_mean(counts, 0, bins, recent_mean(counts, 0, everything, np.inf, 1e-3), 0.5)
+    level = recent_mean(counts, 0, bins, recent_mean(counts, 0, everything, np.inf, 1e-4), 0.5)
     if step == np.inf:
         return level, 0.0, 0.0
     usual = recent_mean(stimulus, 0, everything, np.inf, 0.0)
@@ -61,10 +61,10 @@ def describe(
     bin_s: float,
     block: int,
 ) -> tuple[np.ndarray, float]:
-    """Return the features, and how much the series varies from one bin to the next."""
+    """Return the features, and how far its level has typically been from the last one."""
     (eta, mu, branching, error), (level, stimulus_level, step) = fit, last
     bins, features = len(counts), np.empty(FEATURES)
-    mean = typical = stimulus_mean = 0.0
+    mean = typical = stimulus_mean = movement = 0.0
     for band in range(BANDS):
         start, end = EDGES[band], min(EDGES[band + 1], bins)
         if start < end:
@@ -78,6 +78,7 @@ def describe(
                 around = stimulus_level * np.exp(mean)
                 stimulus_mean = np.log(recent_mean(stimulus, start, end, around, step) / around)
         features[2 * band], features[2 * band + 1] = typical, 2 * (mean - typical)
+        movement += abs(typical) / BANDS
         if band < _STIMULUS_BANDS:
             features[2 * BANDS + band] = stimulus_mean
     at = 2 * BANDS + _STIMULUS_BANDS
@@ -94,7 +95,6 @@ def describe(
     lowest, highest = np.inf, 0.0
     for t in range(max(bins - 14, 0), bins):
         lowest, highest = min(lowest, counts[t]), max(highest, counts[t])
-    roughness = _roughness(counts, 64, 1)
     agreement, mismatch = _agreement(counts, stimulus) if step else (0.0, 0.0)
     others = (
         np.log(bin_s / 86400) / 3,
@@ -103,7 +103,7 @@ def describe(
         np.log((lowest + 1) / (level + 1)),
         np.log((highest + 1) / (level + 1)),
         np.log((counts[0] + 1) / (level + 1)) / 2,
-        np.log(roughness + 0.003) + 2.5,
+        np.log(_roughness(counts, 64, 1) + 0.003) + 2.5,
         np.log(_roughness(counts, 14, 1) + 0.003) + 2.5,
         np.log(_roughness(counts, 256, 7) + 0.003) + 2.5,
         np.log(error + 0.003) + 2,
@@ -120,7 +120,7 @@ def describe(
         features[at], at = value, at + 1
     for i in range(FEATURES):
         features[i] = min(max(features[i], -_LARGEST), _LARGEST)
-    return features, roughness
+    return features, movement
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""The learned correction: a small network from a series' features to factors for each band of leads.
+"""The learned correction: a small network from a series' features to factors by band of leads.
 
 Its heads, all positive, are in order:
 
-    level                         multiplies the HIP path in a bin with no planned stimulus
-    kept, hip_gain, gain          in a planned bin: multiply that path, HIP's response to the plan,
-                                  and the plan at the recent counts per unit of stimulus
+    level                         multiplies the anchor in a bin with no planned stimulus
+    kept, hip_gain, gain          in a planned bin: weigh the anchor, HIP run with the plan, and
+                                  the plan at the recent counts per unit of stimulus
     below, above                  a bin's 80% interval, as half-widths on the `stabilised` scale
     total_below, total_above      the same for the total up to the band's end
     narrowing                     multiplies all four in a planned bin
@@ -26,6 +26,7 @@ from stream_hawkes.models.volume_history import HOUR_S, WEEK_S, bins_in
 # What each head is when the network has learned nothing.
 NEUTRAL_HEADS = np.array([1.0, 0.5, 0.25, 0.25, 0.2, 0.2, 0.2, 0.2, 1.0])
 HEADS = len(NEUTRAL_HEADS)
+RATE_HEADS = 4
 HEAD_LIMIT = 8.0
 # Noise is like Poisson's below this count, and proportional above it.
 POISSON_BELOW = 10.0
@@ -92,11 +93,12 @@ def _layer(inputs: np.ndarray, weights: np.ndarray, floor: float) -> np.ndarray:
 def heads_of(
     features: np.ndarray, trust: float, first: np.ndarray, second: np.ndarray, last: np.ndarray
 ) -> np.ndarray:
-    """A row for each head and a column for each band. `trust` damps the level's correction."""
+    """A row for each head and a column for each band. `trust` damps all but the widths."""
     outputs = _layer(_layer(_layer(features, first, 0.0), second, 0.0), last, -HEAD_LIMIT)
     heads = np.empty((HEADS, BANDS))
     for head in range(HEADS):
         for band in range(BANDS):
-            power = min(outputs[head * BANDS + band], HEAD_LIMIT) * (1.0 if head else trust)
+            power = min(outputs[head * BANDS + band], HEAD_LIMIT)
+            power *= trust if head < RATE_HEADS else 1.0
             heads[head, band] = NEUTRAL_HEADS[head] * np.exp(power)
     return heads

@@ -30,12 +30,12 @@ def log_blocks(earlier: np.ndarray, counts: np.ndarray, block: int) -> np.ndarra
 
 @kernel
 def rhythm(logs: np.ndarray, bin_s: float, block: int, first_block: int, bins: int) -> np.ndarray:
-    """The factors of `bins` bins from the start of `first_block`. Takes the rhythm out of `logs`."""
+    """The factors of `bins` bins from `first_block` on. Takes the rhythm out of `logs`."""
     by_block = np.empty(max(len(logs), first_block + bins // block + 2))
     for j in range(len(by_block)):
         by_block[j] = 0.0
     _remove_cycle(logs, block * bin_s, DAY_S, 0.3, by_block)
-    _remove_cycle(logs, block * bin_s, WEEK_S, 3.0, by_block)
+    _remove_cycle(logs, block * bin_s, WEEK_S, 2.0, by_block)
     for j in range(max(first_block - 1, 0), len(by_block)):
         by_block[j] = np.exp(by_block[j])
     factors = np.empty(bins)

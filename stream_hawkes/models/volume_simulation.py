@@ -7,6 +7,8 @@ import numpy as np
 from stream_hawkes.models.hip_search import excite
 from stream_hawkes.models.volume_history import DAY_S, HOUR_S
 
+_PLAIN_HIP_SHARE = 0.1
+
 
 class Simulated(NamedTuple):
     counts: np.ndarray
@@ -15,8 +17,10 @@ class Simulated(NamedTuple):
 
 def simulate_series(random: np.random.Generator, bin_s: float, bins: int) -> Simulated:
     """A level that drifts, trends or fades, with rhythm, bursts, noise and perhaps a stimulus."""
+    if random.random() < _PLAIN_HIP_SHARE:
+        return _plain_hip(random, bins)
     hours = np.arange(bins) * bin_s / HOUR_S
-    calm = _between(random, 0.1, 1.6) if random.random() < 0.85 else 0.0
+    calm = _between(random, 0.1, 1.6) if random.random() < 0.8 else 0.0
     level = _between(random, 0.1, 300 if bin_s < HOUR_S else 1e5)
     drift = sum(
         _wander(random, bins, memory) * calm * random.uniform(0, 0.4)
@@ -26,7 +30,7 @@ def simulate_series(random: np.random.Generator, bin_s: float, bins: int) -> Sim
     rate *= 1 + _bursts(random, bins, bin_s) * (calm > 0 and random.random() < 0.75)
 
     stimulus = np.full(bins, np.nan)
-    role = random.choice(["none", "cause", "symptom", "unrelated"], p=[0.55, 0.27, 0.08, 0.1])
+    role = random.choice(["none", "cause", "symptom", "unrelated"], p=[0.5, 0.33, 0.07, 0.1])
     if role == "symptom":
         stimulus = random.poisson(rate / rate.mean() * _between(random, 0.3, 100)).astype(float)
     elif role != "none":
@@ -38,6 +42,13 @@ def simulate_series(random: np.random.Generator, bin_s: float, bins: int) -> Sim
     dispersion = _between(random, 0.003, 0.15) * calm + 1e-9
     rate *= random.gamma(1 / dispersion, dispersion, bins)
     return Simulated(random.poisson(np.minimum(rate, 1e12)).astype(float), stimulus)
+
+
+def _plain_hip(random: np.random.Generator, bins: int) -> Simulated:
+    """A series that is all HIP, which should be left nearly uncorrected."""
+    stimulus = _campaigns(random, bins)
+    rate = (_response(random, stimulus) + _between(random, 0.01, 2)) * _between(random, 10, 1e4)
+    return Simulated(random.poisson(rate).astype(float), stimulus)
 
 
 def _between(random: np.random.Generator, low: float, high: float) -> float:

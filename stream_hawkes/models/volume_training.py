@@ -26,8 +26,8 @@ class Examples(NamedTuple):
     has_plan: np.ndarray
     known: np.ndarray  # whether the band's outcome is known
     anchor: np.ndarray
-    hip_response: np.ndarray
-    proportional: np.ndarray
+    by_hip: np.ndarray
+    in_proportion: np.ndarray
     actual: np.ndarray
     sampled_share: np.ndarray  # one random bin's share of the band's forecast
     sampled_actual: np.ndarray
@@ -40,12 +40,13 @@ def examples_of(
     rows = []
     for history, future in cases:
         basis = basis_of(history)
-        anchor = basis.path * basis.rhythm + 1e-12
-        has_plan = len(basis.hip_response) > 0
+        anchor = basis.anchor * basis.rhythm + 1e-12
+        has_plan = len(basis.added_by_hip) > 0
         paths = np.zeros((5, len(future)))
         paths[0], paths[1], paths[4] = 1, anchor, future
         if has_plan:
-            paths[2:4] = basis.hip_response * basis.rhythm, basis.proportional * basis.rhythm
+            paths[2] = np.maximum(basis.hip_path + basis.added_by_hip, 0) * basis.rhythm
+            paths[3] = (basis.level + basis.added_in_proportion) * basis.rhythm
         starts = EDGES[:-1][EDGES[:-1] < len(future)]
         bands = np.zeros((7, BANDS))
         bands[:5, : len(starts)] = np.add.reduceat(paths, starts, axis=1)
@@ -108,17 +109,19 @@ def _backpropagate(layers: list[np.ndarray], batch: Examples) -> list[np.ndarray
 
 def loss_slopes(heads: np.ndarray, batch: Examples) -> np.ndarray:
     """∂loss/∂heads. Each example is scored both without its plan and with it."""
-    factors = np.exp(np.clip(heads, -network.HEAD_LIMIT, network.HEAD_LIMIT))
-    factors *= network.NEUTRAL_HEADS[:, None, None]
+    powers = np.clip(heads, -network.HEAD_LIMIT, network.HEAD_LIMIT)
+    powers[: network.RATE_HEADS] *= batch.trust
+    factors = np.exp(powers) * network.NEUTRAL_HEADS[:, None, None].astype(np.float32)
     (level, kept, hip_gain, gain), widths, narrowing = factors[:4], factors[4:8], factors[8]
-    unplanned = batch.anchor * level**batch.trust
-    parts = batch.anchor * kept, batch.hip_response * hip_gain, batch.proportional * gain
+    unplanned = batch.anchor * level
+    parts = batch.anchor * kept, batch.by_hip * hip_gain, batch.in_proportion * gain
     planned = parts[0] + parts[1] + parts[2]
     planned_known = batch.known * batch.has_plan
 
     slopes = np.zeros_like(heads)
-    slopes[0] = _total_slope(unplanned, batch.actual, batch.known) * unplanned * batch.trust
+    slopes[0] = _total_slope(unplanned, batch.actual, batch.known) * unplanned
     slopes[1:4] = _total_slope(planned, batch.actual, planned_known) * np.array(parts)
+    slopes[: network.RATE_HEADS] *= batch.trust
     slopes[4:8] = _width_slopes(widths, unplanned, batch) * batch.known
     # A plan narrows all four half-widths by one factor.
     slopes[8] = _width_slopes(widths * narrowing, planned, batch).mean(axis=0) * planned_known
