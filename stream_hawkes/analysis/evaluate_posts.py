@@ -66,8 +66,8 @@ class PostEvaluation:
         if path := self.settings.starting_model:
             return f"The adaptive model started from {path}, which must not have seen these posts."
         return (
-            "The adaptive model started from the shipped coefficients. If these posts are among "
-            "those that they were trained on, give --starting-model another."
+            "The adaptive model started from the shipped coefficients. They were trained on the "
+            "CED Weibo and SEISMIC Twitter sets: to score those, give --starting-model another."
         )
 
 

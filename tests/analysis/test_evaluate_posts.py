@@ -9,7 +9,9 @@ from click.testing import CliRunner
 from stream_hawkes import Settings, fit_sehp
 from stream_hawkes.analysis.evaluate_posts import evaluate_posts
 from stream_hawkes.cli import main
+from stream_hawkes.models.adaptive import blank_model
 from stream_hawkes.runtime import replay
+from stream_hawkes.runtime.starting_model import save_starting_model
 
 START, HOUR = 1_735_689_600, 3600
 HOSTILE_ID = "<script>alert(1)</script>$x_$微博"
@@ -106,6 +108,16 @@ def test_posts_that_cannot_be_scored_are_counted_by_reason(posts, tmp_path):
     assert "1 created before the input begins" in text
     assert "1 not 48 h old" in text
     assert "shipped coefficients" in text
+
+
+def test_a_starting_model_is_used_and_named(file, tmp_path):
+    save_starting_model(blank_model(), path := tmp_path / "blank.json", "Knows nothing.")
+    shipped, given = (
+        json.loads(run(file, "--json", *options).stdout.splitlines()[0])
+        for options in ([], ["--starting-model", path])
+    )
+    assert (shipped["starting_model"], given["starting_model"]) == ("shipped", str(path))
+    assert shipped["mape"] != given["mape"]
 
 
 def test_posts_with_no_posted_at_are_flagged_or_left_out(file, tmp_path):
