@@ -103,6 +103,7 @@ def report_costs() -> None:
     random = np.random.default_rng(0)
     bins = 50_000
     starts, counts = np.arange(bins) * 300.0, random.poisson(20, bins).astype(float)
+    observe(new_watch(300), "s", starts, counts, counts, Rules(), Outputs())  # loads the kernel
     for step in (1, bins):
         watch, rules, out, began = new_watch(300), Rules(), Outputs(), time.process_time()
         for at in range(0, bins, step):

@@ -61,6 +61,8 @@ class BreakoutRules(_Section):
     sizes: tuple[Annotated[int, Meta(ge=1)], ...] = ()
     chance: Annotated[float, Meta(gt=0, lt=1)] = 0.5
     times_normal: Annotated[float, Meta(gt=1)] = 10.0
+    # About how many posts a day a partition's learned bars let through. Named sizes have no cap.
+    per_day: Annotated[float, Meta(gt=0)] = 10.0
 
 
 class Webhook(_Section):

@@ -207,13 +207,17 @@ class TagSums:
             for tag in tags
             if mentions[tag] >= MIN_MENTIONS and tag not in tracked
         )
-        room = self._max_tags - len(tracked.keys() - self._watched)
-        rivals = self._rivals(out) if len(ranked) > max(room, 0) else []
+        unwatched = len(tracked.keys() - self._watched)
+        room, rivals = self._max_tags - unwatched, []
+        if len(ranked) > max(room, 0):
+            rivals = self._rivals(out)
+            # Tags in a spike stay for their episode's end, and must not keep others out meanwhile.
+            room += min(unwatched - len(rivals), self._max_tags)
         for claim, tag in ranked:
             if room > 0:
                 room -= 1
-            elif rivals and -claim > 2 * rivals[-1][1]:
-                self._drop(rivals.pop()[2], out)
+            elif rivals and -claim > 2 * rivals[-1][0]:
+                self._drop(rivals.pop()[1], out)
             else:
                 break
             self._track(tag)
@@ -224,14 +228,14 @@ class TagSums:
         latest = self._bins[max(self._bins)].totals.get(tag, 0)
         return latest * self._recent_bins if latest > max(MIN_MENTIONS, mentions / 2) else mentions
 
-    def _rivals(self, out: Outputs) -> list[tuple[bool, float, str]]:
-        """Tracked tags, with the first to give way last. One in a spike stays for its end."""
+    def _rivals(self, out: Outputs) -> list[tuple[float, str]]:
+        """The tags that may give way, with their mentions. The quietest comes last."""
         self._feed_series(out)
         mentions = self._recent_mentions
         rivals = [
-            (row.alerting, max(mentions[tag], row.usual * self._recent_bins), tag)
+            (max(mentions[tag], row.usual * self._recent_bins), tag)
             for tag, row in self._tracked.rows.items()
-            if tag not in self._watched
+            if tag not in self._watched and not row.alerting
         ]
         return sorted(rivals, reverse=True)
 

@@ -119,7 +119,7 @@ def _score_bins(
             least_rise = max(least_rise, level * math.exp(_YOUNG_NOISE * running[_STEP]) - expected)
 
         unit = math.sqrt(expected + 1)
-        strength, strongest_span, span = 0.0, 1.0, 1.0
+        strength, strongest_span, span, shorter = 0.0, 1.0, 1.0, np.inf
         for k in range(SPANS):
             surprise = running[_SURPRISE + k]
             surprise += ((count - expected) / unit - surprise) / span
@@ -129,8 +129,10 @@ def _score_bins(
                 _POISSON_SIGMAS / math.sqrt(2 * span - 1),
                 max(least_rise, min_excess / span) / unit,
             )
-            if seen >= _WARM_UP_BINS and (k == 0 or not young) and surprise > strength * bar:
-                strength, strongest_span = surprise / bar, span
+            # A long span counts only while the shorter one shows that the rise is still going on.
+            ongoing, shorter = min(surprise, 2 * shorter), surprise
+            if seen >= _WARM_UP_BINS and (k == 0 or not young) and ongoing > strength * bar:
+                strength, strongest_span = ongoing / bar, span
             # Never below zero, or a quiet morning would hide the afternoon's rise.
             running[_SURPRISE + k] = max(0.0, min(surprise, _MAX_CARRIED * bar))
             span *= span_ratio
