@@ -51,7 +51,7 @@ def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
         if thread.name.startswith("engine"):
             thread.join(1.0)
             if thread.is_alive():
-                # It is compiling, which cannot be interrupted, and holds nothing worth the wait.
+                # Compiling cannot be interrupted, and nothing in memory is worth the wait.
                 sys.stdout.flush()
                 os._exit(0)
 

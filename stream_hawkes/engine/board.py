@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.state import Changes, State, Table
-from stream_hawkes.messages.alerts import Alert, Severity
+from stream_hawkes.messages.alerts import SEVERITIES, Alert, Severity
 from stream_hawkes.messages.posts import Evaluation, Forecast
 from stream_hawkes.messages.volumes import VolumeEvaluation, VolumeForecast
 from stream_hawkes.models.history import LIFETIME_H
@@ -21,7 +21,7 @@ from stream_hawkes.settings import Settings
 
 RISING_POSTS, RISING_SERIES, RANKINGS = "board_posts", "board_series", "board_rankings"
 ALERTS, ALERT_LOGS, SCORES = "board_alerts", "board_alert_logs", "board_scores"
-SERIES_SCORE = "board_series_score"
+ALERT_FORECASTS, SERIES_SCORE = "board_alert_forecasts", "board_series_score"
 
 LEADERS = 200
 ALERTS_KEPT = 256
@@ -77,8 +77,9 @@ class Episode(msgspec.Struct, array_like=True, gc=False):
 
     id: str
     alert: int
-    time: float
+    started_at: float
     severity: Severity
+    urgency: float
 
 
 class AlertLog(msgspec.Struct, gc=False):
@@ -152,7 +153,7 @@ class Board:
                 self._score(evaluation)
         for alert in out.alerts:
             self._alerts.add(alert)
-            if alert.forecast:
+            if alert.forecast and alert.forecast.count:
                 latest = self._fresh_posts.setdefault(alert.forecast.post_id, alert.forecast)
                 if latest.as_of < alert.forecast.as_of:
                     self._fresh_posts[latest.post_id] = alert.forecast
@@ -250,22 +251,32 @@ class _Alerts:
     def __init__(self, state: State) -> None:
         self._rows = state.table(ALERTS, Alert)
         self._logs = state.table(ALERT_LOGS, AlertLog)
+        # By alert id. One made between refits is kept nowhere else, and the feed needs none.
+        self._forecasts = state.table(ALERT_FORECASTS, Forecast)
 
     def add(self, alert: Alert) -> None:
         kind, subject = alert.kind, alert.post_id or alert.series_id or ""
         log = self._logs.put(kind, self._logs.rows.get(kind) or AlertLog())
-        bare = replace(alert, author=None, text=None, url=None, tags=[], forecast=None)
+        earlier = log.under_way.get(subject)
+        started_at = earlier.started_at if earlier and earlier.id == alert.episode else alert.time
+        bare = replace(
+            alert, time=started_at, author=None, text=None, url=None, tags=[], forecast=None
+        )
         self._rows.put(alert_key(kind, log.total), bare)
-        if subject in log.under_way:
+        if alert.forecast and alert.forecast.count:
+            self._forecasts.put(alert.id, alert.forecast)
+        if earlier:
             self._close(kind, subject)
         if alert.status != "ended":
-            log.under_way[subject] = Episode(alert.episode, log.total, alert.time, alert.severity)
+            log.under_way[subject] = Episode(
+                alert.episode, log.total, started_at, alert.severity, _urgency(alert)
+            )
         if len(log.under_way) > ALERTS_KEPT:
             self._close(kind, next(iter(log.under_way)))
         if oldest := self._rows.rows.get(key := alert_key(kind, log.total - ALERTS_KEPT)):
             episode = log.under_way.get(oldest.post_id or oldest.series_id or "")
             if not (episode and episode.alert == log.total - ALERTS_KEPT):
-                self._rows.pop(key)
+                self._forget(key)
         log.total += 1
 
     def close_before(self, kind: str, time: float) -> None:
@@ -273,7 +284,7 @@ class _Alerts:
         log = self._logs.rows.get(kind)
         while log and log.under_way:
             subject, episode = next(iter(log.under_way.items()))
-            if episode.time >= time:
+            if episode.started_at >= time:
                 break
             self._close(kind, subject)
 
@@ -281,4 +292,15 @@ class _Alerts:
         log = self._logs.put(kind, self._logs.rows[kind])
         number = log.under_way.pop(subject).alert
         if number < log.total - ALERTS_KEPT:
-            self._rows.pop(alert_key(kind, number))
+            self._forget(alert_key(kind, number))
+
+    def _forget(self, key: str) -> None:
+        if alert := self._rows.pop(key):
+            self._forecasts.pop(alert.id)
+
+
+def _urgency(alert: Alert) -> float:
+    """A step of severity counts as being three hours newer, and twice the excess as one hour."""
+    excess = max(1.0, alert.observed - alert.expected)
+    hours = 3 * SEVERITIES.index(alert.severity) + math.log2(excess)
+    return (alert.step_time or alert.time) + 3600 * hours

@@ -76,13 +76,13 @@ class DemoStream:
 
 def _plant(present: float) -> tuple[list[Breakout], list[TagSpike]]:
     """A story every few hours, the first of them under way at `present`, and one that is over."""
-    starts = [present + hours * HOUR_S - 1500 for hours in range(0, _PLANNED_H, _STORY_EVERY_H)]
-    stories = [*zip(starts, cycle(_STORIES)), (present - 9 * HOUR_S, _STORIES[-1])]
+    starts = [present + hours * HOUR_S - 2000 for hours in range(0, _PLANNED_H, _STORY_EVERY_H)]
+    stories = [*zip(starts, cycle(_STORIES)), (present - 20 * HOUR_S, _STORIES[-1])]
     breakouts = [
-        Breakout(at, 6000, f"{text} #{tag}", tag, 1.5 * HOUR_S) for at, (tag, text) in stories
+        Breakout(at, 9000, f"{text} #{tag}", tag, 0.75 * HOUR_S) for at, (tag, text) in stories
     ]
     breakouts += [
-        Breakout(at - 2 * HOUR_S, 3500, text, None, 2 * HOUR_S)
+        Breakout(at - 2 * HOUR_S, 3500, text, None, HOUR_S)
         for at, text in zip(starts, cycle(_UNTAGGED))
     ]
     return breakouts, [TagSpike(at + 240, tag, 120) for at, (tag, _) in stories]

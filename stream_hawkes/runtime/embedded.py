@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 from stream_hawkes.engine.outputs import Outputs
@@ -16,6 +16,7 @@ from stream_hawkes.formats.decoded import Decoded
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.runtime.rules import load_rules
+from stream_hawkes.runtime.starting_model import load_starting_model
 from stream_hawkes.runtime.webhooks import Deliveries, deliveries
 from stream_hawkes.settings import Settings
 from stream_hawkes.stores.memory import MemoryStore
@@ -44,9 +45,9 @@ class Embedded:
         self.state: str | None = None
         self._settings, self._simulated = settings, simulated
         self._rules = load_rules(settings)
-        self._engine = LocalEngine(settings, tracked=True, rules=self._rules)
+        self._starting_model = load_starting_model(settings)
         self._store = MemoryStore()
-        self.reader = Reader(self._store, len(self._engine.partitions))
+        self.reader = Reader(self._store, settings.partitions or 1)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="engine")
         self._fences: list[Fence] = []
         self._last_input_at = 0.0
@@ -95,10 +96,12 @@ class Embedded:
                         quiet_since = time.monotonic()
                 quiet_s = time.monotonic() - quiet_since
                 if live and self.tally.read and quiet_s >= _TICK_S:
-                    yield await self._step(partial(self._engine.idle, quiet_s, time.time()))
+                    yield await self._step(
+                        partial(LocalEngine.idle, seconds=quiet_s, now=time.time())
+                    )
         finally:
             arrival.cancel()
-        yield await self._step(self._engine.finish)
+        yield await self._step(LocalEngine.finish)
         self.tally.require_usable()
         self.state = "ended"
 
@@ -107,7 +110,7 @@ class Embedded:
         out = Outputs()
         if len(decoded.events):
             self._last_input_at = time.time()
-            out = await self._step(partial(self._engine.process, decoded.events))
+            out = await self._step(partial(LocalEngine.process, events=decoded.events))
         if (
             self.tally.rejected.total() >= _REJECTS_BEFORE_GIVING_UP
             or self.tally.skipped.total() >= _SKIPS_BEFORE_GIVING_UP
@@ -116,9 +119,16 @@ class Embedded:
         out.rejected[:0] = decoded.rejected
         return out
 
-    async def _step(self, step: Callable[[], Outputs]) -> Outputs:
+    @cached_property
+    def _engine(self) -> LocalEngine:
+        """Made on its thread, since even that may compile."""
+        return LocalEngine(
+            self._settings, tracked=True, starting_model=self._starting_model, rules=self._rules
+        )
+
+    async def _step(self, step: Callable[[LocalEngine], Outputs]) -> Outputs:
         def run() -> tuple[Outputs, list[Changes]]:
-            return step(), [state.take_changes() for state in self._engine.states]
+            return step(self._engine), [state.take_changes() for state in self._engine.states]
 
         self._busy_since = time.monotonic()
         out, changes = await asyncio.get_running_loop().run_in_executor(self._thread, run)

@@ -4,9 +4,17 @@ import asyncio
 from collections.abc import Sequence
 from itertools import chain
 
-from stream_hawkes.engine.board import ALERT_LOGS, ALERTS, ALERTS_KEPT, AlertLog, alert_key
+from stream_hawkes.engine.board import (
+    ALERT_FORECASTS,
+    ALERT_LOGS,
+    ALERTS,
+    ALERTS_KEPT,
+    AlertLog,
+    alert_key,
+)
 from stream_hawkes.engine.routing import partition_of
-from stream_hawkes.messages.alerts import SEVERITIES, Alert
+from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.web.reader import Json, Reader, described
 
 KINDS = ("spike", "breakout")
@@ -43,28 +51,34 @@ class Feed:
         ended = [alert for alert in episodes if not self._is_under_way(alert)]
         return await self._entries(under_way[:limit] + ended[:limit])
 
-    async def about(self, kind: str, subject: str) -> list[Json]:
-        steps = await self._steps(partition_of(subject, self._reader.partitions), kind)
-        return await self._entries(_last_steps([s for s in steps if _subject(s) == subject]))
+    async def about(self, kind: str, subject: str) -> tuple[list[Json], list[Forecast]]:
+        """One post's or series' episodes, and the forecasts that their alerts carried."""
+        partition = partition_of(subject, self._reader.partitions)
+        steps = [step for step in await self._steps(partition, kind) if _subject(step) == subject]
+        return await asyncio.gather(
+            self._entries(_last_steps(steps)),
+            self._reader.at(partition, ALERT_FORECASTS, Forecast, [step.id for step in steps]),
+        )
 
     async def most_urgent(self, limit: int) -> list[Json]:
         """Episodes under way. The kinds take turns, so that neither crowds out the other."""
-        turns = []
+        tried, turns = 2 * limit, []  # some may be about posts that have since been deleted
         for kind in KINDS:
             ranked = sorted(
                 (
-                    (SEVERITIES.index(episode.severity), episode.time, number, episode.alert)
+                    (episode.urgency, number, episode.alert)
                     for number, log in enumerate(self._logs[kind])
                     for episode in log.under_way.values()
                 ),
                 reverse=True,
             )
-            turns += [(turn, kind, *place[2:]) for turn, place in enumerate(ranked[:limit])]
+            turns += [(turn, kind, *place[1:]) for turn, place in enumerate(ranked[:tried])]
         reads = (
             self._reader.at(number, ALERTS, Alert, [alert_key(kind, alert)])
-            for _, kind, number, alert in sorted(turns, key=lambda each: each[0])[:limit]
+            for _, kind, number, alert in sorted(turns, key=lambda each: each[0])[:tried]
         )
-        return await self._entries(list(chain.from_iterable(await asyncio.gather(*reads))))
+        entries = await self._entries(list(chain.from_iterable(await asyncio.gather(*reads))))
+        return [entry for entry in entries if entry["under_way"]][:limit]
 
     async def _steps(self, partition: int, kind: str) -> list[Alert]:
         """In the order that they were raised."""
@@ -94,7 +108,8 @@ class Feed:
                 "episode": alert.episode,
                 "kind": alert.kind,
                 "status": alert.status,
-                "under_way": self._is_under_way(alert),
+                "under_way": self._is_under_way(alert)
+                and (not alert.post_id or alert.post_id in live),
                 "severity": alert.severity,
                 "started_at": alert.time,
                 "time": alert.step_time,

@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from stream_hawkes.engine.board import RISING_POSTS, RisingPost
-from stream_hawkes.engine.post_forecaster import stored_forecasts
+from stream_hawkes.engine.post_records import CompactForecast, PostRecord, decode_forecast
 from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.history import LIFETIME_H, Cascade
@@ -61,9 +61,9 @@ async def _matching(reader: Reader, post_ids: list[str], wanted: Wanted) -> list
     return matches if wanted.only else list(dict.fromkeys([wanted.search, *matches]))
 
 
-async def _forecasts(reader: Reader, post_ids: list[str]) -> dict[str, list[Forecast]]:
-    rows = await reader.raw("forecasts", post_ids)
-    return {post_id: stored_forecasts(post_id, row) for post_id, row in rows.items()}
+async def _forecasts(reader: Reader, post_ids: list[str]) -> dict[str, list[CompactForecast]]:
+    records = await reader.rows("forecasts", PostRecord, post_ids)
+    return {key: list(map(decode_forecast, each.forecasts)) for key, each in records.items()}
 
 
 def _summary(post_id: str, post: StoredPost, said: Description, feed: Feed) -> Json:
@@ -82,12 +82,12 @@ def _age_h(post: StoredPost, clock: float) -> float:
 
 
 def _outlook(
-    post: StoredPost, curve: RisingPost | None, forecasts: list[Forecast], clock: float
+    post: StoredPost, curve: RisingPost | None, forecasts: list[CompactForecast], clock: float
 ) -> Json:
     """The counts at its forecasts, then what the latest still expects on top of its count now."""
     age_h = _age_h(post, clock)
     past = [(0.0, 0), *((each.age_h, each.observed) for each in forecasts), (age_h, post.forwards)]
-    curve = curve or (RisingPost.of(forecasts[-1]) if forecasts else None)
+    curve = curve or (RisingPost.of(forecasts[-1].message("")) if forecasts else None)
     growth = curve.growth(clock) if curve else None
     ages_h, count = [], []
     if curve and growth is not None:
@@ -109,14 +109,16 @@ async def post_detail(reader: Reader, feed: Feed, post_id: str) -> Json:
     post, cascade, said = found
     if post.flags & DELETED:
         raise NotFound("This post has been deleted.")
-    clock, stored, alerts = await asyncio.gather(
+    clock, stored, (alerts, carried) = await asyncio.gather(
         reader.clock(), _forecasts(reader, [post_id]), feed.about("breakout", post_id)
     )
-    forecasts = stored.get(post_id, [])
+    refits = [each.message(post_id) for each in stored.get(post_id, [])]
+    by_age = {each.age_h: each for each in carried + refits if each.posted_at == post.posted_at}
+    forecasts = [by_age[age_h] for age_h in sorted(by_age)]
     age_h = max(_age_h(post, clock), cascade.ages_h.max(initial=0.0).item())
     return _summary(post_id, post, said, feed) | {
         "age_h": age_h,
-        "intensity": post.intensity(clock) if forecasts else None,
+        "intensity": post.intensity(clock) if refits else None,
         "seen": _curves(cascade, age_h, forecasts[-1] if forecasts else None),
         "forecasts": forecasts,
         "alerts": alerts,

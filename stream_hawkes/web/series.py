@@ -89,7 +89,7 @@ async def series_detail(reader: Reader, feed: Feed, series_id: str) -> Json:
             "series is forgotten."
         )
     name, series = found
-    records, alerts = await asyncio.gather(
+    records, (alerts, _) = await asyncio.gather(
         reader.rows(f"{name}_trials", Record, [series_id]), feed.about("spike", series_id)
     )
     trials = records[series_id].trials if records else []

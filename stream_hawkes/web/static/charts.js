@@ -13,6 +13,7 @@ export function line(label, name, options = {}) {
     stroke: colour(name),
     fill: fill && colour(fill),
     width: 2,
+    pxAlign: 0,
     points: { show: false },
     value: (_, value) => (value === null || value === undefined ? "" : write(value)),
     ...rest,
@@ -31,9 +32,13 @@ export const interval = () => [
 
 // Most of what happens to a post happens early, so its age is drawn on a square-root scale.
 export const AGE_AXIS = {
-  scale: { time: false, range: [0, Math.sqrt(48)] },
+  scale: { time: false },
   axis: {
-    splits: (plot) => (plot.width < 560 ? [0, 1, 6, 24, 48] : [0, 0.25, 1, 3, 6, 12, 24, 36, 48]).map(Math.sqrt),
+    splits(plot, _, __, last) {
+      const gap = (last * 58) / plot.width;
+      const roots = [1 / 60, 5 / 60, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 36, 48].map(Math.sqrt).filter((root) => root <= last);
+      return [0, ...roots.reduceRight((kept, root) => (root > gap && !(kept[0] - root < gap) ? [root, ...kept] : kept), [])];
+    },
     values: (_, roots) => roots.map((root) => (root ? format.age(root ** 2) : "0")),
   },
   series: { label: "Age", value: (_, root) => (root === null ? "" : format.age(root ** 2)) },
@@ -91,7 +96,7 @@ export class Chart {
       scales: { x: x.scale ?? {}, y: { range: (_, __, top) => [0, top > 0 ? top * 1.06 : 1] } },
       axes: [
         { ...axis, size: 32, ...x.axis },
-        { ...axis, size: 52, space: 44, values: (_, ticks) => ticks.map(writeTick) },
+        { ...axis, size: 52, space: 34, values: (_, ticks) => ticks.map(writeTick) },
       ],
       series: [x.series, ...series],
       bands: band ? [{ series: [series.length, series.length - 1], fill: colour("forecast-band") }] : [],
@@ -113,9 +118,10 @@ function drawMark(plot, mark) {
   if (to < bbox.left || from > right) return;
   const left = Math.max(from, bbox.left);
   ctx.save();
-  ctx.fillStyle = colour(mark.colour ?? "muted")();
+  ctx.fillStyle = colour(mark.colour ?? "earlier")();
   ctx.fillRect(left, bbox.top, Math.max(Math.min(to, right) - left, uPlot.pxRatio), bbox.height);
   ctx.font = FONT.replace("12", 12 * uPlot.pxRatio);
+  ctx.fillStyle = colour("muted")();
   ctx.textAlign = "center";
   ctx.textBaseline = "bottom";
   ctx.fillText(mark.label ?? "", left, bbox.top - 4 * uPlot.pxRatio);

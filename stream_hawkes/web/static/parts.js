@@ -37,7 +37,8 @@ export function choice(name, options, chosen, onChange) {
 export const badge = (kind, severity) =>
   severity && h(`span.badge.${severity}`, { title: `Severity: ${severity}` }, kind);
 
-export const postTitle = (post) => post.text?.trim() || `Post ${post.post_id}`;
+export const postTitle = (post) =>
+  post.text?.trim() || `Post ${post.post_id}${post.live === false ? " (finished or deleted)" : ""}`;
 
 /** The server passes on only http(s) links. */
 export const originalLink = (url) =>

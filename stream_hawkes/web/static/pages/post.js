@@ -14,10 +14,9 @@ export function postPage({ params, signal }) {
 
   function update(post, status) {
     const latest = post.forecasts.at(-1);
-    const marks = [{ at: Math.sqrt(post.age_h), label: "now" }];
     show(heading, h("h1", { dir: "auto" }, parts.postTitle(post)), about(post));
     show(tiles, figures(post, latest));
-    drawForwards(forwards, post, marks);
+    drawForwards(forwards, post);
     intensity.draw({
       x: AGE_AXIS,
       series: [
@@ -25,7 +24,6 @@ export function postPage({ params, signal }) {
         line("SEHP fit", "baseline", { write: format.rate }),
       ],
       data: [post.seen.ages_h.map(Math.sqrt), post.seen.rate, post.seen.intensity],
-      marks,
     });
     show(words, parts.cardHead("The fit in plain words"), h("div.prose", explain(post, latest, status).map((text) => text && h("p", text))));
     show(history, forecastsCard(post), parts.alertsCard(post.alerts, status.clock, "This post has not broken out."));
@@ -58,26 +56,31 @@ function figures(post, latest) {
   const chances = Object.entries(latest?.chance_of_passing ?? {}).filter(([size]) => size > post.forwards);
   return [
     parts.tile("Forwards", format.count(post.forwards), `at ${format.age(post.age_h)} old`),
-    parts.tile("Forecast for 48 h", latest ? format.count(latest.count.at(-1)) : "–", latest ? `80% from ${range(latest)}` : "none yet"),
-    parts.tile("Intensity now", post.intensity === null ? "–" : format.rate(post.intensity), "forwards an hour"),
+    latest
+      ? parts.tile(`Forecast for 48 h, made at ${format.age(latest.age_h)}`, format.count(latest.count.at(-1)), `80% from ${range(latest)}`)
+      : parts.tile("Forecast for 48 h", "–", "none yet"),
+    parts.tile("Intensity now", format.rate(post.intensity ?? post.seen.intensity.at(-1) ?? post.seen.rate.at(-1)), "forwards an hour"),
     chances.slice(0, 1).map(([size, chance]) => parts.tile(`Chance of passing ${format.count(+size)}`, format.percent(chance), "by 48 h")),
   ];
 }
 
-/** A forecast's `values` at `age`, on straight lines from what it had observed. */
-function along(forecast, values, age) {
-  if (age < forecast.age_h) return null;
-  const after = forecast.ages_h.findIndex((each) => each >= age);
-  const [fromAge, from] = after ? [forecast.ages_h[after - 1], values[after - 1]] : [forecast.age_h, forecast.observed];
-  return from + ((values[after] - from) * (age - fromAge)) / (forecast.ages_h[after] - fromAge);
+/** On the straight lines that the chart draws between the points, and null outside them. */
+function between(ages, values, age) {
+  const after = ages.findIndex((each) => each >= age);
+  if (after <= 0) return age === ages[0] ? values[0] : null;
+  const [from, at, to] = [ages[after - 1], age, ages[after]].map(Math.sqrt);
+  const share = (at - from) / (to - from);
+  return values[after - 1] + share * (values[after] - values[after - 1]);
 }
 
-function drawForwards(chart, { seen, forecasts }, marks) {
+const along = (forecast, values, age) => between([forecast.age_h, ...forecast.ages_h], [forecast.observed, ...values], age);
+
+function drawForwards(chart, { age_h, seen, forecasts }) {
   const latest = forecasts.at(-1);
   const earlier = forecasts.slice(0, -1);
   const ages = [...new Set([...seen.ages_h, ...forecasts.flatMap((each) => [each.age_h, ...each.ages_h])])].sort((a, b) => a - b);
   const curve = (forecast, name) => ages.map((age) => along(forecast, forecast[name], age));
-  const observed = ages.map((age) => (age > seen.ages_h.at(-1) ? null : seen.count[seen.ages_h.findLastIndex((each) => each <= age)]));
+  const observed = ages.map((age) => between(seen.ages_h, seen.count, age));
   const series = [
     ...earlier.map(earlierLine),
     line("Observed", "seen", { fill: "seen-area" }),
@@ -87,7 +90,7 @@ function drawForwards(chart, { seen, forecasts }, marks) {
     series.push(line("Forecast", "forecast", { dash: [6, 5] }), ...interval());
     data.push(...["count", "low", "high"].map((name) => curve(latest, name)));
   }
-  chart.draw({ x: AGE_AXIS, series, data, band: Boolean(latest), marks });
+  chart.draw({ x: AGE_AXIS, series, data, band: Boolean(latest), marks: [{ at: Math.sqrt(age_h), label: "now" }] });
 }
 
 function explain(post, latest, status) {
@@ -98,15 +101,12 @@ function explain(post, latest, status) {
   const { v, alpha, beta } = latest.sehp;
   const offspring = alpha / beta;
   const direct = Math.min((v / beta) * -Math.expm1(-beta * latest.age_h) / Math.max(latest.observed, 1), 1);
-  const spread =
-    offspring >= 1
-      ? `Each forward brings ${format.rate(offspring)} more, so at that age it was feeding itself.`
-      : offspring < 0.01
-        ? "Its forwards bring almost no further ones."
-        : `Every 100 forwards bring ${format.count(100 * offspring)} more, so it fades unless something new lifts it.`;
+  const credit = direct > 0.99 ? "nearly all of them to the post itself" : `${format.percent(direct)} of them to the post itself and the rest to earlier forwards`;
+  const outlook = offspring >= 1 ? "at that age it was feeding itself" : "it fades unless something new lifts it";
+  const spread = offspring < 0.01 ? "Its forwards bring almost no further ones" : `Every 100 forwards bring ${format.count(100 * offspring)} more`;
   return [
-    `At ${format.age(latest.age_h)} old it had ${format.plural(latest.observed, "forward")}. The fit credits ${format.percent(direct)} of them to the post itself and ${format.percent(1 - direct)} to earlier forwards.`,
-    `${spread} The pull of a forward halves every ${format.age(Math.LN2 / beta)}.`,
+    `At ${format.age(latest.age_h)} old it had ${format.plural(latest.observed, "forward")}. The fit credits ${credit}.`,
+    `${spread}, so ${outlook}. Attention halves in ${format.age(Math.LN2 / beta)} when nothing renews it.`,
     latest.model !== "sehp" && "The forecast also draws on the audience's daily rhythm and on how earlier posts grew, so it can differ from this fit.",
     post.forwards > Math.ceil(along(latest, latest.high, Math.max(post.age_h, latest.ages_h[0]))) && "It has since run ahead of that forecast's interval. The next forecast takes this in.",
     partial,
