@@ -23,6 +23,7 @@ FAULTS = (
     *KILLS,
     "lose reply",
     "freeze",
+    "freeze and die",
     "join and leave",
     "restart broker",
     "lose redis writes",
@@ -55,6 +56,7 @@ class FaultRun:
             # New workers have only what Redis holds.
             deployment.wait_until_caught_up()
             for worker in self.live_workers():
+                worker.wait_for("Joining")
                 assert worker.stop() == 0, worker.log
             self.start_worker()
             self.feed(self.events[rest])
@@ -89,10 +91,15 @@ class FaultRun:
         crashed = [w for w in self.deployment.workers if (w.process.poll() or 0) > 0]
         assert not crashed, crashed[0].log
 
-    def freeze(self, events):
-        self.live_workers()[-1].wait_for("Starting")
+    def freeze_and_die(self, events):
+        """The thawed worker has no time to repair what its stale commit would break."""
+        self.freeze(events, "freeze and die")
+        self.start_worker()
+
+    def freeze(self, events, fault="freeze"):
+        self.live_workers()[-1].wait_for("Joining")
         half = len(events) // 2
-        self.arm_and_feed("freeze", events[:half])
+        self.arm_and_feed(fault, events[:half])
         self.feed(events[half:])
         self.deployment.wait_until_caught_up()
         for worker in self.live_workers():
@@ -101,20 +108,20 @@ class FaultRun:
 
     def join_and_leave(self, events):
         leaving, half = self.live_workers()[0], len(events) // 2
-        leaving.wait_for("Starting")
-        self.start_worker().wait_for("Starting")
+        leaving.wait_for("Joining")
+        self.start_worker().wait_for("Joining")
         self.feed(events[:half])
         self.deployment.wait_until_caught_up()
         self.feed(events[half:])
         assert leaving.stop() == 0, leaving.log
 
     def restart_broker(self, events):
-        self.live_workers()[-1].wait_for("Starting")
+        self.live_workers()[-1].wait_for("Joining")
         self.feed(events)
         self.stack.restart("kafka", self.random.choice(["stop", "kill"]))
 
     def lose_redis_writes(self, events):
-        self.live_workers()[-1].wait_for("Starting")
+        self.live_workers()[-1].wait_for("Joining")
         self.stack.stop_saving_redis()
         self.feed(events)
         self.deployment.wait_until_caught_up()
@@ -172,8 +179,9 @@ def main():
             run.run(FAULTS)
         outputs = [each["id"] for role in run.deployment.received.values() for each in role]
         print(
-            f"seed {seed}: {len(run.events):,} events, {keying} keys, {len(set(outputs)):,} outputs,"
-            f" {len(outputs) - len(set(outputs)):,} repeats, {time.monotonic() - started:.0f} s",
+            f"seed {seed}: {len(run.events):,} events, {keying} keys, "
+            f"{len(set(outputs)):,} outputs, {len(outputs) - len(set(outputs)):,} repeats, "
+            f"{time.monotonic() - started:.0f} s",
             flush=True,
         )
 

@@ -38,6 +38,12 @@ async def commit(store, fence, changes):
     die_if("kill before commit")
     if strikes("freeze"):
         os.kill(os.getpid(), signal.SIGSTOP)
+    if strikes("freeze and die"):
+        os.kill(os.getpid(), signal.SIGSTOP)
+        try:
+            await real_commit(store, fence, changes)
+        finally:
+            os.kill(os.getpid(), signal.SIGKILL)
     after = await real_commit(store, fence, changes)
     die_if("kill after commit")
     if strikes("lose reply"):

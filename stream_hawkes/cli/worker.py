@@ -1,6 +1,7 @@
 import click
 
 from stream_hawkes.cli.options import with_settings
+from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.settings import Settings
 
 
@@ -9,10 +10,15 @@ from stream_hawkes.settings import Settings
 def worker(settings: Settings) -> None:
     """Forecast from Kafka, with state in Redis. Start more to share the work."""
     import asyncio
+    import logging
 
     from stream_hawkes.runtime.logs import configure_logging
 
     configure_logging(settings)
     from stream_hawkes.runtime.worker import run_worker
 
-    asyncio.run(run_worker(settings))
+    try:
+        asyncio.run(run_worker(settings))
+    except StreamHawkesError as error:
+        logging.getLogger("stream_hawkes").critical("%s", error)
+        raise SystemExit(1) from None

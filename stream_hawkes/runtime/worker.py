@@ -42,6 +42,8 @@ _HAND_OVER_S = 20.0
 class BatchService(Service):
     """Turns the loop until it is stopped, then finishes the batch and leaves the group."""
 
+    logger = logging.getLogger("mode")
+
     def __init__(self, batches: Batches, consumer: Any, **options: Any) -> None:
         super().__init__(**options)
         self._batches = batches
@@ -50,6 +52,7 @@ class BatchService(Service):
         self.ended: asyncio.Future[None] = asyncio.Future()
 
     async def on_start(self) -> None:
+        log.info("Joining the group")
         self._loop_task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:

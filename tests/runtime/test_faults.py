@@ -17,4 +17,4 @@ def test_nothing_is_lost_or_counted_twice_through_every_fault(stack, tmp_path):
 def test_the_fault_run_fails_without_fencing(stack, tmp_path):
     run = FaultRun(stack, tmp_path, seed=1, events=20_000, WITHOUT_FENCING="1")
     with pytest.raises(AssertionError, match=r"counts differ|every one of the|'post_id'"):
-        run.run(["freeze"], timeout_s=5)
+        run.run(["freeze and die"], timeout_s=5)

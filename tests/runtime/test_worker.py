@@ -58,7 +58,7 @@ def test_publish_worker_and_subscribe_give_exactly_what_replay_writes(deployment
 
     for role in ("forecasts", "evaluations", "rejected"):
         expected = sorted((tmp_path / f"{role}.jsonl").read_text().splitlines())
-        wait_until(lambda role=role, n=len(expected): len(deployment.read(role)) >= n, role, 30)
+        wait_until(lambda r=role, lines=expected: len(deployment.read(r)) >= len(lines), role, 30)
         printed = deployment.run("subscribe", role, "--from-start", "--idle-exit", "1s").stdout
         assert sorted(printed.splitlines()) == expected != []
 

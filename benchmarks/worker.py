@@ -1,0 +1,212 @@
+"""The worker on a real broker and Redis, with every default on, beside its peers.
+
+python -m benchmarks.worker [throughput] [latency] [memory] [--seed N]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import confluent_kafka as kafka
+import numpy as np
+import psutil
+
+from stream_hawkes.engine.progress import Progress
+from stream_hawkes.engine.routing import partitions_of
+from stream_hawkes.engine.state import row_decoder
+from stream_hawkes.events import Events
+from stream_hawkes.formats.encode import encode_native
+from stream_hawkes.models.simulate import firehose
+from tests.deployment import Deployment, Worker, wait_until
+from tests.servers import Stack
+from tests.streams import simulated
+
+PARTITIONS = 4
+_names = (f"bench-{number}" for number in count())
+
+
+@contextmanager
+def deployed(stack: Stack) -> Iterator[Deployment]:
+    with Deployment(stack.kafka, stack.redis, next(_names), stack.folder, PARTITIONS) as deployment:
+        deployment.env["STREAM_HAWKES_SESSION_TIMEOUT"] = "10s"
+        deployment.create_topics()
+        yield deployment
+    deployment.redis.flushall()
+
+
+def progress(deployment: Deployment) -> list[Progress]:
+    return [row_decoder(Progress)(row[b""]) for row in deployment.table("progress") if row]
+
+
+def wait_for_events(deployment: Deployment, events: int) -> None:
+    wait_until(lambda: sum(p.events for p in progress(deployment)) >= events, "all events", 900)
+
+
+def cpu_seconds(workers: list[Worker]) -> float:
+    return sum(sum(psutil.Process(each.process.pid).cpu_times()[:2]) for each in workers)
+
+
+def our_rate(deployment: Deployment, events: int, workers: int = 1) -> float:
+    """Events per worker CPU-second on a backlog, from joining the group to the last commit."""
+    deployment.redis.flushall()
+    started, before = [deployment.start_worker() for _ in range(workers)], {}
+    while len(before) < workers:
+        for worker in started:
+            if worker not in before and "Joining" in worker.log:
+                before[worker] = cpu_seconds([worker])
+        time.sleep(0.02)
+    wait_for_events(deployment, events)
+    spent = cpu_seconds(started) - sum(before.values())
+    for worker in started:
+        worker.stop()
+    return events / spent
+
+
+def peer_rate(deployment: Deployment, peer: str, events: int) -> float:
+    command = [sys.executable, "-m", "benchmarks.peers", peer, deployment.settings.topic("events")]
+    env = deployment.env | {"SCRATCH": str(deployment.folder)}
+    return float(subprocess.check_output([*command, str(events)], env=env, timeout=600))
+
+
+def throughput(stack: Stack, seed: int) -> None:
+    for posts_per_hour in (1000, 8000):
+        events = simulated(seed=seed, hours=72, posts_per_hour=posts_per_hour)
+        print(
+            f"Firehose of {posts_per_hour:,} posts an hour, {len(events):,} events per CPU-second"
+        )
+        with deployed(stack) as deployment:
+            deployment.produce(events)
+            ours = our_rate(deployment, len(events))
+            print(f"  worker       {ours:9,.0f}")
+            for peer, most in (("textbook", 30_000), ("quix", 300_000), ("ceiling", len(events))):
+                rate = peer_rate(deployment, peer, min(most, len(events)))
+                print(f"  {peer:12} {rate:9,.0f}   the worker is {ours / rate:.2f}×", flush=True)
+    with deployed(stack) as deployment:
+        deployment.produce(events)
+        print(f"  two workers  {our_rate(deployment, len(events), workers=2):9,.0f}")
+    with deployed(stack) as deployment:
+        deployment.produce(events, "librdkafka")
+        print(f"  wrong keys   {our_rate(deployment, len(events)):9,.0f}")
+
+
+def latency(stack: Stack, seed: int, rate: int = 50_000, seconds: int = 20) -> None:
+    """From sending the event that passes a refit's due time to receiving the forecast."""
+    events = simulated(seed=seed, hours=8, posts_per_hour=rate * seconds / 8 / 5)
+    owners = partitions_of(events.key, PARTITIONS)
+    with deployed(stack) as deployment:
+        deployment.start_worker()
+        deployment.wait_until_caught_up()
+        topics = [deployment.settings.topic(role) for role in ("forecasts", "rejected")]
+        with listening(deployment, topics) as arrivals:
+            sent_at = paced(deployment, events, owners, rate, echo_topic=topics[1])
+            time.sleep(1)
+    ours, bare = [], []
+    by_owner = [np.flatnonzero(owners == number) for number in range(PARTITIONS)]
+    times = [events.time[rows] for rows in by_owner]
+    for arrived_at, partition, value in arrivals:
+        message = json.loads(value)
+        if isinstance(message, float):
+            bare.append(arrived_at - message)
+        elif message["type"] == "forecast":
+            due = message["as_of"] + deployment.settings.grace
+            if (row := np.searchsorted(times[partition], due, "right")) < len(times[partition]):
+                ours.append(arrived_at - sent_at[by_owner[partition][row]])
+    ours_ms, bare_ms = (1000 * np.percentile(each, [50, 99]) for each in (ours, bare))
+    print(
+        f"Latency at {len(events) / np.ptp(sent_at):,.0f} events a second, median and 99th: "
+        f"{ours_ms.round()} ms for {len(ours):,} forecasts, {bare_ms.round(1)} ms for a bare "
+        f"round trip under the same load ({ours_ms[1] / bare_ms[1]:.1f}×)"
+    )
+
+
+def paced(
+    deployment: Deployment, events: Events, owners: np.ndarray, rate: int, echo_topic: str
+) -> np.ndarray:
+    producer, topic = deployment.producer(**{"linger.ms": 2}), deployment.settings.topic("events")
+    rows = list(zip(encode_native(events), events.key, owners.tolist(), strict=True))
+    sent_at, started, step = np.empty(len(rows)), time.time(), rate // 100
+    for start in range(0, len(rows), step):
+        time.sleep(max(0, started + start / rate - time.time()))
+        sent_at[start : start + step] = time.time()
+        producer.produce(echo_topic, repr(time.time()))
+        for value, key, owner in rows[start : start + step]:
+            producer.produce(topic, value, key, owner)
+        producer.poll(0)
+    producer.flush()
+    return sent_at
+
+
+@contextmanager
+def listening(deployment: Deployment, topics: list[str]) -> Iterator[list[tuple]]:
+    config = {"group.id": "bench", "enable.auto.commit": False, "fetch.wait.max.ms": 20}
+    consumer = kafka.Consumer(deployment.client_config | config)
+    consumer.assign([kafka.TopicPartition(t, n, 0) for t in topics for n in range(PARTITIONS)])
+    arrivals, done = [], threading.Event()
+
+    def listen() -> None:
+        while not done.is_set():
+            messages = consumer.consume(5000, 0.002)
+            arrivals.extend((time.time(), each.partition(), each.value()) for each in messages)
+
+    thread = threading.Thread(target=listen)
+    thread.start()
+    time.sleep(1)
+    try:
+        yield arrivals
+    finally:
+        done.set()
+        thread.join()
+        consumer.close()
+
+
+def memory(stack: Stack, seed: int) -> None:
+    with deployed(stack) as deployment:
+        sent = 0
+        for events in firehose(seed=seed, hours=48, posts_per_hour=1_010_000 / 48):
+            deployment.produce(events)
+            sent += len(events)
+        worker = deployment.start_worker()
+        wait_for_events(deployment, sent)
+        deployment.wait_until_caught_up()
+        live = sum(each.live_posts for each in progress(deployment))
+        status = Path(f"/proc/{worker.process.pid}/status").read_text().splitlines()
+        now_mb, peak_mb = (
+            next(int(line.split()[1]) for line in status if line.startswith(field)) / 1000
+            for field in ("VmRSS", "VmHWM")
+        )
+        redis_mb = deployment.redis.info("memory")["used_memory"] / 1e6
+        print(
+            f"{live:,} live posts: worker {now_mb:,.0f} MB (peak {peak_mb:,.0f}), "
+            f"Redis {redis_mb:,.0f} MB"
+        )
+        worker.stop()
+        worker = deployment.start_worker()
+        worker.wait_for("Took partition 0")
+        started = time.monotonic()
+        worker.wait_for(f"Took partition {PARTITIONS - 1}")
+        each_s = (time.monotonic() - started) / (PARTITIONS - 1)
+        print(f"Taking over a partition of {live // PARTITIONS:,} posts: {each_s:.1f} s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (throughput, latency, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join(parts))
+    parser.add_argument("--seed", type=int, default=int(time.time()))
+    options = parser.parse_args()
+    print(f"Seed {options.seed}")
+    with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
+        for name in options.parts or parts:
+            parts[name](stack, options.seed)
+
+
+if __name__ == "__main__":
+    main()
