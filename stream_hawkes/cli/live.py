@@ -59,8 +59,8 @@ def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
 class Narrator:
     """Says what happens. With `as_json` it does so on stderr, and stdout gets the outputs."""
 
-    def __init__(self, embedded: Embedded, as_json: bool = False) -> None:
-        self._embedded, self._as_json = embedded, as_json
+    def __init__(self, embedded: Embedded, as_json: bool = False, live: bool = True) -> None:
+        self._embedded, self._as_json, self._live = embedded, as_json, live
         self._forecasts = self._alerts = self._alerts_lately = self._events_told = 0
         self._summarised_at = time.monotonic()
         self._reasons: set[str] = set()
@@ -84,7 +84,7 @@ class Narrator:
                     _plain(f"Rejected {place}: {rejected.reason}: {rejected.detail}"), err=True
                 )
         for alert in out.alerts:
-            if alert.status != "ended":
+            if self._live and alert.status != "ended":
                 self._alerts_lately += 1
                 if self._alerts_lately <= _ALERTS_PER_SUMMARY:
                     self._alert(alert)
@@ -120,13 +120,17 @@ class Narrator:
 
     async def _summary(self) -> None:
         status = await stream_status(self._embedded.reader, time.time())
-        untold = self._alerts_lately - _ALERTS_PER_SUMMARY
+        scored = [
+            row for row in (await accuracy(self._embedded.reader))["ages"] if row["age_h"] == 6
+        ]
+        if (untold := self._alerts_lately - _ALERTS_PER_SUMMARY) > 0:
+            self.say(f"Alerts not shown here, but on the dashboard: {untold:,}")
         clock = status["clock"]
         self.say(
             (time.strftime("%d %b %H:%M  ", time.localtime(clock)) if clock else "")
             + f"{status['events']:,} events, {status['live_posts']:,} live posts, "
             f"{self._forecasts:,} forecasts, {self._alerts:,} alerts"
-            + (f" ({untold:,} more lately than shown here)" if untold > 0 else "")
+            + "".join(f", {row['published_mape']:.1%} error at 6 h" for row in scored)
         )
         self._summarised_at, self._alerts_lately = time.monotonic(), 0
         self._events_told = self._embedded.tally.read
@@ -153,8 +157,8 @@ def _topic(row: Json) -> str:
 
 def _errors(row: Json) -> str:
     return (
-        f"made at {row['age_h']:g} h: {row['published_mape']:.0%}, against {row['sehp_mape']:.0%} "
-        f"for SEHP and {row['no_growth_mape']:.0%} for no growth"
+        f"made at {row['age_h']:g} h: {row['published_mape']:.1%}, against {row['sehp_mape']:.1%} "
+        f"for SEHP and {row['no_growth_mape']:.1%} for no growth"
     )
 
 

@@ -34,10 +34,10 @@ async def _run(settings: Settings, source: str, as_json: bool, exit_at_end: bool
     from stream_hawkes.runtime.sources import BLUESKY, open_source
 
     async with Embedded(settings) as embedded:
-        narrator, tally = Narrator(embedded, as_json), embedded.tally
+        live = source in ("-", BLUESKY)
+        narrator, tally = Narrator(embedded, as_json, live), embedded.tally
         narrator.say(f"Dashboard: {embedded.url}")
         try:
-            live = source in ("-", BLUESKY)
             async for out in embedded.follow(open_source(source, settings), live):
                 await narrator.tell(out)
         except asyncio.CancelledError:

@@ -301,6 +301,7 @@ class _Alerts:
 
 def _urgency(alert: Alert) -> float:
     """A step of severity counts as being three hours newer, and twice the excess as one hour."""
-    excess = max(1.0, alert.observed - alert.expected)
+    sizes = alert.forecast.count if alert.forecast else []
+    excess = max(1.0, max([alert.observed, *sizes[-1:]]) - alert.expected)
     hours = 3 * SEVERITIES.index(alert.severity) + math.log2(excess)
     return (alert.step_time or alert.time) + 3600 * hours

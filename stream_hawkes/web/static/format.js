@@ -14,11 +14,11 @@ export const plural = (value, noun) => `${count(value)} ${noun}${Math.round(valu
 
 export function duration(seconds) {
   seconds = Math.max(seconds, 0);
-  if (seconds < 59.5) return `${whole(seconds)} s`;
-  if (seconds < 3570) return `${whole(seconds / 60)} min`;
-  if (seconds < 36_000) return `${twoDigits(seconds / 3600)} h`;
-  if (seconds <= 172_800) return `${whole(seconds / 3600)} h`;
-  return `${whole(seconds / 86_400)} days`;
+  if (seconds < 59.5) return `${whole(seconds)}\u00a0s`;
+  if (seconds < 3570) return `${whole(seconds / 60)}\u00a0min`;
+  if (seconds < 36_000) return `${twoDigits(seconds / 3600)}\u00a0h`;
+  if (seconds <= 172_800) return `${whole(seconds / 3600)}\u00a0h`;
+  return `${whole(seconds / 86_400)}\u00a0days`;
 }
 
 export const age = (hours) => duration(hours * 3600);

@@ -10,7 +10,7 @@ export const seriesPage = (id) => `#/series?${query({ id })}`;
 export const csvLink = (href, label = "Export CSV") => h("a.export", { href, download: "" }, label);
 
 export const cardHead = (title, hint, action) =>
-  h("header.card-head", h("div", h("h2", title), hint && h("p.hint", hint)), action);
+  h("header.card-head", h("h2", title), action, hint && h("p.hint", hint));
 
 export const empty = (title, explanation) => h("div.empty", h("strong", title), h("p", explanation));
 

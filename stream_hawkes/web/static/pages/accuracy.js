@@ -30,7 +30,7 @@ export function accuracyPage({ signal }) {
       return show(details, parts.empty("No post has been scored yet", why));
     }
     const main = ages.find((row) => row.age_h === 6) ?? ages[0];
-    const against = (figure) => `SEHP ${format.percent(main[`sehp_${figure}`])} · no growth ${format.percent(main[`no_growth_${figure}`])}`;
+    const against = (figure) => `SEHP ${format.percent(main[`sehp_${figure}`])} · no\u00a0growth\u00a0${format.percent(main[`no_growth_${figure}`])}`;
     const at = `at ${format.age(main.age_h)}`;
     show(
       tiles,

@@ -14,7 +14,7 @@ export function postPage({ params, signal }) {
 
   function update(post, status) {
     const latest = post.forecasts.at(-1);
-    show(heading, h("h1", { dir: "auto" }, parts.postTitle(post)), about(post));
+    show(heading, h(post.text?.length > 160 ? "h1.long" : "h1", { dir: "auto" }, parts.postTitle(post)), about(post));
     show(tiles, figures(post, latest));
     drawForwards(forwards, post);
     intensity.draw({
@@ -56,10 +56,10 @@ function figures(post, latest) {
   const chances = Object.entries(latest?.chance_of_passing ?? {}).filter(([size]) => size > post.forwards);
   return [
     parts.tile("Forwards", format.count(post.forwards), `at ${format.age(post.age_h)} old`),
+    parts.tile("Intensity now", format.rate(post.intensity ?? post.seen.intensity.at(-1) ?? post.seen.rate.at(-1)), "forwards an hour"),
     latest
       ? parts.tile(`Forecast for 48 h, made at ${format.age(latest.age_h)}`, format.count(latest.count.at(-1)), `80% from ${range(latest)}`)
       : parts.tile("Forecast for 48 h", "–", "none yet"),
-    parts.tile("Intensity now", format.rate(post.intensity ?? post.seen.intensity.at(-1) ?? post.seen.rate.at(-1)), "forwards an hour"),
     chances.slice(0, 1).map(([size, chance]) => parts.tile(`Chance of passing ${format.count(+size)}`, format.percent(chance), "by 48 h")),
   ];
 }

@@ -3,7 +3,8 @@ import { h, show } from "../dom.js";
 import * as format from "../format.js";
 import * as parts from "../parts.js";
 
-const PAGE_SIZE = 20;
+// On a narrow screen the topics come below the posts.
+const PAGE_SIZE = innerWidth > 980 ? 20 : 8;
 const MOST_ROWS = 200;
 const FILTERS = { "": "All", alerts: "Alerting", new: "New posts" };
 
@@ -45,7 +46,7 @@ export function risingPage({ params, refresh }) {
       "section.card.posts",
       parts.cardHead("Posts", "By forwards still to come before they are 48 h old", csv("posts")),
       list(board.posts, (post) => postRow(post, status.clock), [
-        "No forecasts yet",
+        status.events ? "No post is rising" : "No forecasts yet",
         `A post appears here once it has ${status.min_forwards} forwards and is ${format.duration(status.first_refit_s)} old, or sooner if it breaks out.`,
       ]),
       more(board.posts),
@@ -113,7 +114,7 @@ function topicRow(topic) {
     h(
       "div.subject",
       h("a.title", { href: parts.seriesPage(topic.series_id), dir: "auto" }, topic.series_id),
-      h("div.meta", parts.badge("Spike", topic.alert), topic.usual !== null && h("span", `usually ${format.count(topic.usual)}`)),
+      h("div.meta", parts.badge("Spike", topic.alert), topic.usual !== null && h("span", `usually ${format.rate(topic.usual)}`)),
     ),
     sparkline(points(seen, 0), points(expected, seen.length)),
     h(

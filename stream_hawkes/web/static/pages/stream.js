@@ -33,6 +33,6 @@ export function streamPage() {
     );
   }
 
-  const heading = h("div", h("h1", "Stream"), h("p.hint", "Whether the input is arriving, and whether the workers keep up"));
+  const heading = h("div", h("h1", "Stream"), h("p.hint", "Is input arriving, and do the workers keep up?"));
   return { element: h("div.stack", h("div.page-head", heading), body), update };
 }
