@@ -58,15 +58,16 @@ def train(
 def general_start(paths: Sequence[str | Path]) -> StartingModel:
     """Coefficients for a stream of unknown size, time zone and audience.
 
-    Each file is one platform. It weighs as much as a simulated firehose, which is always added,
-    because collected cascades lack the posts that die small.
+    Each file is one platform, and all weigh the same. Collected cascades lack the posts that die
+    small, so a simulated firehose weighs as much as the files together.
     """
     settings, random = Settings(), np.random.default_rng(0)
     sources = [
         _finished_posts(batch.events for batch in read_files([path], settings, time.time()))
         for path in paths
     ]
-    sources.append(_finished_posts(firehose(seed=_FIREHOSE_SEED, hours=120, posts_per_hour=200)))
+    simulated = _finished_posts(firehose(seed=_FIREHOSE_SEED, hours=144, posts_per_hour=300))
+    sources += [simulated] * max(len(sources), 1)
     posts = [lessons for source in sources for lessons in _lessons(source, random)]
 
     model = AdaptiveModel(blank_model())

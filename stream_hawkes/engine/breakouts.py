@@ -41,7 +41,7 @@ class Breakouts:
         self._named_sizes = sorted(set(rules.breakout.sizes))
         # A watchlist has already made alerts rare.
         self._capped = not (rules.watch.authors or rules.watch.tags)
-        self._norms = Norms(state, getattr(rules.breakout, "per_day", 10.0), live)
+        self._norms = Norms(state, rules.breakout.per_day, live)
 
     def check(
         self,
@@ -51,7 +51,7 @@ class Breakouts:
         forecast: Callable[[], Forecast],
         out: Outputs,
     ) -> None:
-        """Rank the post among the live ones, and take the next step of its episode if one is due."""
+        """Rank the post among the live ones, and take its episode's next step if one is due."""
         size, author = outlook.median_size, _author_of(view)
         author_normal = self._norms.author_normal(author)
         self._norms.leave(standing)

@@ -108,8 +108,11 @@ class Norms:
         return rows[""] if rows else self._finished.put("", _Finished(now, now, np.zeros(_BINS)))
 
     def _allowed(self, running_s: float) -> float:
-        """How many of the live posts may be called rare."""
-        return max(self._per_day * min(running_s / 3600, LIFETIME_H) / 24, 1.0)
+        """How many of the live posts may be called rare.
+
+        They span two days, but about twice as many pass through the top ranks as stay there.
+        """
+        return max(self._per_day * min(running_s / 3600 / LIFETIME_H, 1.0), 1.0)
 
 
 def _slot_of(author: str) -> str:

@@ -160,7 +160,7 @@ class AdaptiveModel:
     def learn(
         self, posted_at: float, cascade: Cascade, audience: float, min_forwards: int
     ) -> list[int]:
-        """Learn from a finished post at the ages when it had `min_forwards`. Returns their indices."""
+        """Learn from a finished post. Returns the indices of the ages when it had enough."""
         taught = []
         for lesson in self.lessons(posted_at, cascade, audience, min_forwards):
             known = self.by_age[lesson.index_of_age]

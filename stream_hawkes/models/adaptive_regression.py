@@ -27,7 +27,9 @@ _FEATURES, _KNOTS, _LEVELS = len(FEATURES), len(KNOTS), len(LEVELS)
 _LOG_AGES = np.log(AGES_H)
 _LOG_ODDS = np.log(LEVELS / (1 - LEVELS))
 _COVERAGE = 0.8
+# For posts unlike any seen, a line in logs would run away.
 _LARGEST_LOG_GROWTH = 6.0
+_SMALLEST_SPREAD, _LARGEST_SPREAD = 0.3, 1.2
 
 # What the starting coefficients are worth, in the units of the information matrix.
 _PRIOR_INFORMATION = 4.0
@@ -134,6 +136,10 @@ def learn(
             step = 0.8 / (p * (1 - p) + 0.01) / (remembered_posts + _QUANTILE_PRIOR_POSTS)
             quantiles[knot, level] += step * (p - (residual <= quantiles[knot, level]))
 
+    # Pushing on past a limit would only bend the spread of other posts.
+    if spread == (_SMALLEST_SPREAD if slopes[SPREAD] > 0 else _LARGEST_SPREAD):
+        slopes[SPREAD] = 0.0
+
     # A post that is nearly over has little error to save, whatever its coefficients.
     importance = math.sqrt(future_share)
     for i in range(_FEATURES):
@@ -177,7 +183,7 @@ def _growth(score: float, knot: int, span: float, observed: float) -> float:
 
 @kernel
 def _spread(score: float) -> float:
-    return math.exp(min(max(score, -3.0), 0.8))
+    return min(max(math.exp(score), _SMALLEST_SPREAD), _LARGEST_SPREAD)
 
 
 @kernel
