@@ -82,7 +82,8 @@ async def main(redis_url: str | None) -> None:
                 name = f"benchmark-{uuid4().hex}"
                 opened.push_async_callback(forget, redis, name)
                 store = RedisStore(redis, name)
-            upkeep = upkeep_us(await fill(store, size))
+            steps = await fill(store, size)
+            upkeep = statistics.median(upkeep_us(steps) for _ in range(ROUNDS))
             url = await opened.enter_async_context(serve(SETTINGS, store, PARTITIONS))
             session = await opened.enter_async_context(aiohttp.ClientSession(url))
             status = await (await session.get("/api/status")).json()

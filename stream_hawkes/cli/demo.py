@@ -35,6 +35,7 @@ async def _run(settings: Settings, duration: float | None, speed: float, seed: i
     from contextlib import suppress
 
     from stream_hawkes.cli.live import Narrator
+    from stream_hawkes.runtime.compile_ahead import compiling_ahead
     from stream_hawkes.runtime.demo import PAST_H, DemoStream
     from stream_hawkes.runtime.embedded import Embedded
 
@@ -44,8 +45,9 @@ async def _run(settings: Settings, duration: float | None, speed: float, seed: i
         narrator.say(f"Dashboard: {embedded.url}")
         narrator.say(f"All of this is simulated. First, {PAST_H} hours of history...")
         stream = DemoStream(seed, time.time())
-        for decoded in stream.past():
-            narrator.count(await embedded.process(decoded))
+        with compiling_ahead():
+            for decoded in stream.past():
+                narrator.count(await embedded.process(decoded))
         embedded.state = None
         await narrator.overview()
         narrator.say(

@@ -1,6 +1,7 @@
 """What `demo` and `watch` share: a running summary in the terminal, and a clean end."""
 
 import asyncio
+import io
 import os
 import re
 import signal
@@ -46,6 +47,8 @@ def run_until_stopped(main: Coroutine[Any, Any, None]) -> None:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal can write every post
     asyncio.run(run())
     for thread in threading.enumerate():
         if thread.name.startswith("engine"):

@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 from pathlib import Path
+from urllib.parse import parse_qs
 
 from aiohttp import web
 from aiohttp.typedefs import Middleware
@@ -62,13 +63,14 @@ def require_token(token: str) -> Middleware:
     session = hmac.new(secret, b"session", "sha256").hexdigest()
     cookie = "stream_hawkes_" + hmac.new(secret, b"name", "sha256").hexdigest()[:4]
 
-    def matches(given: object, expected: str) -> bool:
-        return isinstance(given, str) and hmac.compare_digest(_bytes(given), _bytes(expected))
+    def matches(given: str, expected: str) -> bool:
+        return hmac.compare_digest(_bytes(given), _bytes(expected))
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.method == "POST" and request.path == "/":
-            if not matches((await request.post()).get("token"), token):
+            form = parse_qs((await request.read()).decode(errors="replace"))
+            if not matches(form.get("token", [""])[0], token):
                 return _sign_in_page(wrong=True)
             response = web.Response(status=303, headers={"Location": "./"})
             response.set_cookie(cookie, session, httponly=True, samesite="Lax")
@@ -77,7 +79,7 @@ def require_token(token: str) -> Middleware:
         if (
             request.path in _PROBES + _SIGN_IN_ASSETS
             or (scheme.lower() == "bearer" and matches(bearer, token))
-            or matches(request.cookies.get(cookie), session)
+            or matches(request.cookies.get(cookie, ""), session)
         ):
             return await handler(request)
         if request.path == "/":

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from stream_hawkes.engine.board import RANKINGS, Ranking
 from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost, read_post
@@ -18,6 +18,7 @@ Row = TypeVar("Row")
 Json = dict[str, Any]
 
 _MOST_RANKED = 1000
+_READS_AT_ONCE = 8
 
 
 class NotFound(Exception):
@@ -37,10 +38,25 @@ class Wanted:
         return all(word in text for word in self.search.casefold().split())
 
 
-@dataclass(frozen=True)
+class _FewAtOnce:
+    """A store's reads, rationed: they share a bounded connection pool with the worker's commits."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._turn = store, asyncio.Semaphore(_READS_AT_ONCE)
+
+    async def get(self, partition: int, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        async with self._turn:
+            return await self._store.get(partition, table, keys)
+
+    async def get_all(self, partition: int, table: str) -> dict[bytes, bytes]:
+        async with self._turn:
+            return await self._store.get_all(partition, table)
+
+
 class Reader:
-    store: Store
-    partitions: int
+    def __init__(self, store: Store, partitions: int) -> None:
+        self.store = cast(Store, _FewAtOnce(store))
+        self.partitions = partitions
 
     async def each(
         self, table: str, row_type: Callable[..., Row], key: str = ""

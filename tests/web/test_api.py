@@ -209,8 +209,8 @@ async def test_viewers_of_the_same_board_share_one_reading_of_the_store():
     assert len(reads) < 5 * for_one
 
 
-async def test_redis_gives_the_same_answers_as_memory(api, redis_url, name):
-    async with Redis.from_url(redis_url) as redis:
+async def test_redis_gives_the_same_answers_as_memory_on_a_few_connections(api, redis_url, name):
+    async with Redis.from_url(redis_url, max_connections=8) as redis:
         async with scene.client(await scene.filled(RedisStore(redis, name))) as other:
             for path in ("board", "alerts", "accuracy", "post?id=markup", "series?id=views"):
                 assert await get(other, path) == await get(api, path)

@@ -28,7 +28,11 @@ function navigate() {
   const [, name, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)/);
   leaving?.abort();
   leaving = new AbortController();
-  page = (PAGES.get(name) ?? risingPage)({ params: new URLSearchParams(search), signal: leaving.signal, refresh });
+  page = (PAGES.get(name) ?? risingPage)({
+    params: new URLSearchParams(search),
+    signal: leaving.signal,
+    refresh,
+  });
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.dataset.page === (name || "rising") ? "page" : null;
   }
@@ -39,7 +43,11 @@ function navigate() {
 
 /** Keep a page's filters in its address, so that it can be shared or come back to. */
 function refresh(search) {
-  history.replaceState(null, "", `${location.hash.split("?")[0] || "#/"}${search.size ? "?" : ""}${search}`);
+  history.replaceState(
+    null,
+    "",
+    `${location.hash.split("?")[0] || "#/"}${search.size ? "?" : ""}${search}`,
+  );
   poll();
 }
 
@@ -48,7 +56,10 @@ async function poll() {
   polling?.abort();
   const mine = (polling = new AbortController());
   const signal = AbortSignal.any([mine.signal, AbortSignal.timeout(TIMEOUT_MS)]);
-  const answers = await Promise.all([get("api/status", signal), page.url && get(page.url(), signal)]).catch(() => null);
+  const answers = await Promise.all([
+    get("api/status", signal),
+    page.url && get(page.url(), signal),
+  ]).catch(() => null);
   if (mine.signal.aborted) return;
   timer = setTimeout(() => document.hidden || poll(), POLL_MS);
   const [status, data] = answers ?? [];
@@ -56,7 +67,12 @@ async function poll() {
   showStatus(status);
   const element = data?.error ? problem : page.element;
   if (!element.isConnected) main.replaceChildren(element);
-  if (data?.error) show(problem, empty("Nothing to show", data.error), h("a.back", { href: "#/" }, "← Rising now"));
+  if (data?.error)
+    show(
+      problem,
+      empty("Nothing to show", data.error),
+      h("a.back", { href: "#/" }, "← Rising now"),
+    );
   else page.update(data, status);
   document.title = `${element.querySelector("h1")?.textContent.slice(0, 60) ?? "Nothing to show"} · stream-hawkes`;
 }

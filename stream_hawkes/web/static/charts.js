@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import * as format from "./format.js";
 
-const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const colour = (name) => () =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
 
 export function line(label, name, options = {}) {
@@ -22,7 +23,12 @@ export function line(label, name, options = {}) {
 
 /** Earlier forecasts share one entry in the legend, and a wild one does not set the scale. */
 export const earlierLine = (_, index) =>
-  line("Earlier forecasts", "earlier", { width: 1, auto: false, write: () => "", class: index ? "unlisted" : null });
+  line("Earlier forecasts", "earlier", {
+    width: 1,
+    auto: false,
+    write: () => "",
+    class: index ? "unlisted" : null,
+  });
 
 /** The two edges of an interval. They must be the last two series of a chart that has `band`. */
 export const interval = () => [
@@ -36,8 +42,16 @@ export const AGE_AXIS = {
   axis: {
     splits(plot, _, __, last) {
       const gap = (last * 58) / plot.width;
-      const roots = [1 / 60, 5 / 60, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 36, 48].map(Math.sqrt).filter((root) => root <= last);
-      return [0, ...roots.reduceRight((kept, root) => (root > gap && !(kept[0] - root < gap) ? [root, ...kept] : kept), [])];
+      const roots = [1 / 60, 5 / 60, 0.25, 0.5, 1, 2, 3, 6, 12, 24, 36, 48]
+        .map(Math.sqrt)
+        .filter((root) => root <= last);
+      return [
+        0,
+        ...roots.reduceRight(
+          (kept, root) => (root > gap && !(kept[0] - root < gap) ? [root, ...kept] : kept),
+          [],
+        ),
+      ];
     },
     values: (_, roots) => roots.map((root) => (root ? format.age(root ** 2) : "0")),
   },
@@ -53,9 +67,13 @@ export function timeAxis(binSeconds) {
       : date.toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit" });
   };
   return {
-    zone: binSeconds >= 86_400 ? (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC") : undefined,
+    zone:
+      binSeconds >= 86_400 ? (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC") : undefined,
     axis: { space: 70, values: (_, times, __, ___, step) => times.map((time) => tick(time, step)) },
-    series: { label: "Time", value: (_, time) => (time === null ? "" : format.moment(time, binSeconds)) },
+    series: {
+      label: "Time",
+      value: (_, time) => (time === null ? "" : format.moment(time, binSeconds)),
+    },
   };
 }
 
@@ -70,7 +88,11 @@ export class Chart {
     this.height = height;
     const resizes = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
     resizes.observe(this.element);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#plot?.redraw(), { signal });
+    matchMedia("(prefers-color-scheme: dark)").addEventListener(
+      "change",
+      () => this.#plot?.redraw(),
+      { signal },
+    );
     signal.addEventListener("abort", () => {
       resizes.disconnect();
       this.#plot?.destroy();
@@ -87,7 +109,12 @@ export class Chart {
     if (shape === this.#shape) return this.#plot.setData(data);
     this.#shape = shape;
     this.#plot?.destroy();
-    const axis = { stroke: colour("muted"), font: FONT, ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
+    const axis = {
+      stroke: colour("muted"),
+      font: FONT,
+      ticks: { show: false },
+      grid: { stroke: colour("grid"), width: 1 },
+    };
     const options = {
       ...this.#size(),
       ...(x.zone && { tzDate: x.zone }),
@@ -99,7 +126,9 @@ export class Chart {
         { ...axis, size: 52, space: 34, values: (_, ticks) => ticks.map(writeTick) },
       ],
       series: [x.series, ...series],
-      bands: band ? [{ series: [series.length, series.length - 1], fill: colour("forecast-band") }] : [],
+      bands: band
+        ? [{ series: [series.length, series.length - 1], fill: colour("forecast-band") }]
+        : [],
       hooks: { drawAxes: [(plot) => this.#marks.forEach((mark) => drawMark(plot, mark))] },
     };
     this.#plot = new uPlot(options, data, this.element);
@@ -114,7 +143,9 @@ export class Chart {
 function drawMark(plot, mark) {
   const { ctx, bbox } = plot;
   const right = bbox.left + bbox.width;
-  const [from, to] = [mark.at, mark.until ?? mark.at].map((value) => plot.valToPos(value, "x", true));
+  const [from, to] = [mark.at, mark.until ?? mark.at].map((value) =>
+    plot.valToPos(value, "x", true),
+  );
   if (to < bbox.left || from > right) return;
   const left = Math.max(from, bbox.left);
   ctx.save();
@@ -133,12 +164,19 @@ export function sparkline(seen, expected) {
   const [width, height, margin] = [120, 40, 3];
   const top = Math.max(...[...seen, ...expected].map(([, y]) => y ?? 0)) || 1;
   const place = ([x, y]) =>
-    [margin + x * (width - 2 * margin), height - margin - (y / top) * (height - 2 * margin)].map((v) => v.toFixed(1));
+    [margin + x * (width - 2 * margin), height - margin - (y / top) * (height - 2 * margin)].map(
+      (v) => v.toFixed(1),
+    );
   const known = (point) => point && point[1] !== null;
   const path = (points) =>
-    points.map((point, index) => (known(point) ? (known(points[index - 1]) ? "L" : "M") + place(point) : "")).join("");
+    points
+      .map((point, index) =>
+        known(point) ? (known(points[index - 1]) ? "L" : "M") + place(point) : "",
+      )
+      .join("");
   const last = seen.findLast(known);
-  const area = (points) => points.length > 1 && `${path([[points[0][0], 0], ...points, [points.at(-1)[0], 0]])}Z`;
+  const area = (points) =>
+    points.length > 1 && `${path([[points[0][0], 0], ...points, [points.at(-1)[0], 0]])}Z`;
   const ahead = last ? [last, ...expected] : expected;
   return h(
     "svg.sparkline",

@@ -10,7 +10,8 @@ export const short = (value) => abbreviated(value);
 export const rate = (value) => (value < 0.01 ? "0" : value < 10 ? twoDigits(value) : count(value));
 export const signed = (value) => (value <= -0.5 ? "−" : "+") + count(Math.abs(value));
 export const percent = (share) => `${count(100 * share)}%`;
-export const plural = (value, noun) => `${count(value)} ${noun}${Math.round(value) === 1 ? "" : "s"}`;
+export const plural = (value, noun) =>
+  `${count(value)} ${noun}${Math.round(value) === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
   seconds = Math.max(seconds, 0);
@@ -22,7 +23,8 @@ export function duration(seconds) {
 }
 
 export const age = (hours) => duration(hours * 3600);
-export const period = (seconds) => ({ 60: "minute", 3600: "hour", 86400: "day" })[seconds] ?? duration(seconds);
+export const period = (seconds) =>
+  ({ 60: "minute", 3600: "hour", 86400: "day" })[seconds] ?? duration(seconds);
 
 /** A day-wide bin is a UTC date, which the viewer's zone must not move. */
 export function moment(time, binSeconds = 0) {

@@ -14,7 +14,11 @@ const STATES = {
     "Starting",
     "The engine is starting. The first run on a machine compiles its numerical code, which can take a minute. This page fills by itself.",
   ],
-  waiting: () => ["busy", "Waiting for input", "No events have arrived yet. This page fills by itself when they do."],
+  waiting: () => [
+    "busy",
+    "Waiting for input",
+    "No events have arrived yet. This page fills by itself when they do.",
+  ],
   behind: (status) => [
     "warning",
     "Catching up",
@@ -30,7 +34,11 @@ const STATES = {
     "Worker missing",
     `No worker is reporting on ${status.partitions.filter((each) => !each.attended).length} of ${format.plural(status.partitions.length, "partition")}. Their posts are not being updated.`,
   ],
-  ended: () => ["ended", "Input ended", "The input has ended. This is how things stood at its last event."],
+  ended: () => [
+    "ended",
+    "Input ended",
+    "The input has ended. This is how things stood at its last event.",
+  ],
 };
 
 export function showStatus(status) {
@@ -39,7 +47,8 @@ export function showStatus(status) {
   document.body.classList.remove("stale");
   show(
     pulse,
-    status.simulated && h("span.badge.simulated", { title: "No real posts or people" }, "Simulated data"),
+    status.simulated &&
+      h("span.badge.simulated", { title: "No real posts or people" }, "Simulated data"),
     h(`a.state.${tone}`, { href: "#/stream" }, word),
   );
   show(notice, explanation && h(`p.banner.${tone}`, explanation));
@@ -48,6 +57,10 @@ export function showStatus(status) {
 export function showTrouble(reason = "The server cannot be reached.") {
   const since = heardAt ? ` What you see is from ${format.moment(heardAt / 1000)}.` : "";
   document.body.classList.add("stale");
-  show(pulse, pulse.querySelector(".simulated")?.cloneNode(true), h("span.state.critical", "Disconnected"));
+  show(
+    pulse,
+    pulse.querySelector(".simulated")?.cloneNode(true),
+    h("span.state.critical", "Disconnected"),
+  );
   show(notice, h("p.banner.critical", `${reason}${since} Trying again every few seconds.`));
 }

@@ -28,7 +28,11 @@ export function risingPage({ params, refresh }) {
     "aria-label": "Search",
     input: () => change({ q: search.value.trim() }),
   });
-  const controls = h("div.controls", search, parts.choice("Show", FILTERS, filters.only, (only) => change({ only })));
+  const controls = h(
+    "div.controls",
+    search,
+    parts.choice("Show", FILTERS, filters.only, (only) => change({ only })),
+  );
 
   function update(board, status) {
     const filtered = filters.q || filters.only;
@@ -36,11 +40,17 @@ export function risingPage({ params, refresh }) {
       rows.length
         ? h("ol.rows", rows.map(row))
         : filtered
-          ? parts.empty("No match", "Search covers what is rising, and finds any other live post or series by its id.")
+          ? parts.empty(
+              "No match",
+              "Search covers what is rising, and finds any other live post or series by its id.",
+            )
           : parts.empty(...nothingYet);
     const more = (rows) =>
-      rows.length === limit && limit < MOST_ROWS && h("button.more", { click: showMore }, "Show more");
-    const csv = (name) => parts.csvLink(`api/${name}.csv?${parts.query({ ...filters, limit: MOST_ROWS })}`);
+      rows.length === limit &&
+      limit < MOST_ROWS &&
+      h("button.more", { click: showMore }, "Show more");
+    const csv = (name) =>
+      parts.csvLink(`api/${name}.csv?${parts.query({ ...filters, limit: MOST_ROWS })}`);
 
     const posts = h(
       "section.card.posts",
@@ -54,7 +64,10 @@ export function risingPage({ params, refresh }) {
     const topics = h(
       "section.card.topics",
       parts.cardHead("Topics", "By expected rise over their usual level", csv("topics")),
-      list(board.topics, topicRow, ["No topics yet", "Tags and volume series appear here once they have enough history to forecast."]),
+      list(board.topics, topicRow, [
+        "No topics yet",
+        "Tags and volume series appear here once they have enough history to forecast.",
+      ]),
       more(board.topics),
     );
     const facts = [
@@ -63,19 +76,29 @@ export function risingPage({ params, refresh }) {
       status.clock && `as of ${format.moment(status.clock)}`,
     ];
     show(summary, status.events ? facts.filter(Boolean).join(" · ") : "Nothing has been read yet");
-    show(underWay, !filtered && board.alerts.map((alert) => parts.alertItem({ ...alert, drivers: [] }, status.clock)));
+    show(
+      underWay,
+      !filtered &&
+        board.alerts.map((alert) => parts.alertItem({ ...alert, drivers: [] }, status.clock)),
+    );
     show(columns, status.events && !status.clock ? topics : [posts, topics]);
   }
 
   return {
-    element: h("div.stack", h("div.page-head", h("div", h("h1", "Rising now"), summary), controls), underWay, columns),
+    element: h(
+      "div.stack",
+      h("div.page-head", h("div", h("h1", "Rising now"), summary), controls),
+      underWay,
+      columns,
+    ),
     url: () => `api/board?${parts.query({ ...filters, limit })}`,
     update,
   };
 }
 
 function postRow(post, clock) {
-  const points = ({ ages_h, count }) => ages_h.map((age, index) => [Math.sqrt(age / 48), count[index]]);
+  const points = ({ ages_h, count }) =>
+    ages_h.map((age, index) => [Math.sqrt(age / 48), count[index]]);
   return h(
     "li.row",
     h(
@@ -86,13 +109,18 @@ function postRow(post, clock) {
         parts.badge("Breakout", post.alert),
         post.author && h("bdi.author", post.author),
         h("span", format.ago(post.posted_at, clock)),
-        post.partial_history && h("span", { title: "Some of its forwards may be missing" }, "partial history"),
+        post.partial_history &&
+          h("span", { title: "Some of its forwards may be missing" }, "partial history"),
         parts.originalLink(post.url),
       ),
     ),
     sparkline(points(post.seen), points(post.expected)),
     h("div.figure", h("span", format.count(post.forwards)), h("span.hint", "so far")),
-    h("div.figure.growth", h("strong", post.expected_growth === null ? "–" : format.signed(post.expected_growth)), h("span.hint", "expected")),
+    h(
+      "div.figure.growth",
+      h("strong", post.expected_growth === null ? "–" : format.signed(post.expected_growth)),
+      h("span.hint", "expected"),
+    ),
   );
 }
 
@@ -106,7 +134,10 @@ function means(counts, size) {
 
 function topicRow(topic) {
   const size = Math.ceil(topic.window_s / topic.bin_s / 4);
-  const [seen, expected] = [means(topic.seen.toReversed(), size).reverse(), means(topic.expected, size)];
+  const [seen, expected] = [
+    means(topic.seen.toReversed(), size).reverse(),
+    means(topic.expected, size),
+  ];
   const steps = Math.max(seen.length + expected.length - 1, 1);
   const points = (counts, first) => counts.map((count, index) => [(first + index) / steps, count]);
   return h(
@@ -114,7 +145,11 @@ function topicRow(topic) {
     h(
       "div.subject",
       h("a.title", { href: parts.seriesPage(topic.series_id), dir: "auto" }, topic.series_id),
-      h("div.meta", parts.badge("Spike", topic.alert), topic.usual !== null && h("span", `usually ${format.rate(topic.usual)}`)),
+      h(
+        "div.meta",
+        parts.badge("Spike", topic.alert),
+        topic.usual !== null && h("span", `usually ${format.rate(topic.usual)}`),
+      ),
     ),
     sparkline(points(seen, 0), points(expected, seen.length)),
     h(

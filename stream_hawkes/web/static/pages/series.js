@@ -13,24 +13,42 @@ export function seriesPage({ params, signal, refresh }) {
   const tiles = h("div.tiles");
   const counts = new Chart("Counts in each bin, observed and forecast", 340, signal);
   const stimulus = new Chart("Stimulus in each bin", 170, signal);
-  const stimulusCard = h("section.card", parts.cardHead("Stimulus", "What drives it from outside"), stimulus.element);
+  const stimulusCard = h(
+    "section.card",
+    parts.cardHead("Stimulus", "What drives it from outside"),
+    stimulus.element,
+  );
   const countsHint = h("span");
   const below = h("div.halves");
   const labels = Object.fromEntries(Object.entries(VIEWS).map(([name, [label]]) => [name, label]));
   const actions = h(
     "div.actions",
-    parts.choice("Period", labels, view, (chosen) => refresh(parts.query({ id, view: (view = chosen) }))),
+    parts.choice("Period", labels, view, (chosen) =>
+      refresh(parts.query({ id, view: (view = chosen) })),
+    ),
     parts.csvLink(`api/series.csv?${parts.query({ id })}`),
   );
 
   function update(series, status) {
-    const kind = series.series_id.startsWith("#") ? "Posts and forwards with this tag" : "Volume series";
-    show(heading, h("h1", { dir: "auto" }, series.series_id), h("div.meta", parts.badge("Spike", series.alert), h("span", kind)));
+    const kind = series.series_id.startsWith("#")
+      ? "Posts and forwards with this tag"
+      : "Volume series";
+    show(
+      heading,
+      h("h1", { dir: "auto" }, series.series_id),
+      h("div.meta", parts.badge("Spike", series.alert), h("span", kind)),
+    );
     show(tiles, figures(series));
-    show(countsHint, `In each ${format.period(series.bin_s)}. A gap is a missing bin, and a shaded span a spike.`);
+    show(
+      countsHint,
+      `In each ${format.period(series.bin_s)}. A gap is a missing bin, and a shaded span a spike.`,
+    );
     stimulusCard.hidden = !series.stimulus.length;
     draw(counts, stimulus, series, VIEWS[view]);
-    const words = h("div.prose", explain(series).map((text) => text && h("p", text)));
+    const words = h(
+      "div.prose",
+      explain(series).map((text) => text && h("p", text)),
+    );
     show(
       below,
       h("section.card", parts.cardHead("The fit in plain words"), words),
@@ -38,7 +56,11 @@ export function seriesPage({ params, signal, refresh }) {
     );
   }
 
-  const countsCard = h("section.card", parts.cardHead("Counts", countsHint, actions), counts.element);
+  const countsCard = h(
+    "section.card",
+    parts.cardHead("Counts", countsHint, actions),
+    counts.element,
+  );
   return {
     element: h("div.stack", heading, tiles, countsCard, stimulusCard, below),
     url: () => `api/series?${parts.query({ id })}`,
@@ -47,11 +69,20 @@ export function seriesPage({ params, signal, refresh }) {
 }
 
 function figures({ bin_s, window_s, start, count, usual, next, forecast }) {
-  const latest = parts.tile(`Latest ${format.period(bin_s)}`, format.count(count.at(-1)), format.moment(start + (count.length - 1) * bin_s, bin_s));
+  const latest = parts.tile(
+    `Latest ${format.period(bin_s)}`,
+    format.count(count.at(-1)),
+    format.moment(start + (count.length - 1) * bin_s, bin_s),
+  );
   if (!forecast) return latest;
   return [
     latest,
-    next !== null && parts.tile(`Next ${format.period(window_s)}`, format.count(next), `usually ${format.count(usual)}`),
+    next !== null &&
+      parts.tile(
+        `Next ${format.period(window_s)}`,
+        format.count(next),
+        `usually ${format.count(usual)}`,
+      ),
     parts.tile(
       `Total over ${format.duration(forecast.count.length * bin_s)}`,
       format.count(forecast.total),
@@ -64,7 +95,10 @@ function draw(counts, stimulus, series, [, binsBack, binsAhead]) {
   const { bin_s, forecast } = series;
   const binOf = (time) => Math.round((time - series.start) / bin_s);
   const first = Math.max(series.count.length - binsBack, 0);
-  const end = Math.max(series.count.length, forecast ? binOf(forecast.as_of) + Math.min(forecast.count.length, binsAhead) : 0);
+  const end = Math.max(
+    series.count.length,
+    forecast ? binOf(forecast.as_of) + Math.min(forecast.count.length, binsAhead) : 0,
+  );
   const bins = Array.from({ length: end - first }, (_, index) => first + index);
   const times = bins.map((bin) => series.start + bin * bin_s);
   const from = (time, values) => bins.map((bin) => values[bin - binOf(time)] ?? null);
@@ -74,7 +108,11 @@ function draw(counts, stimulus, series, [, binsBack, binsAhead]) {
     ...series.earlier.map(earlierLine),
     line("Observed", "seen", { width: 1.5, fill: "seen-area" }),
   ];
-  const data = [times, ...series.earlier.map((each) => from(each.as_of, each.count)), from(series.start, series.count)];
+  const data = [
+    times,
+    ...series.earlier.map((each) => from(each.as_of, each.count)),
+    from(series.start, series.count),
+  ];
   if (forecast) {
     lines.push(line("Forecast", "forecast", { dash: [6, 5] }), ...interval());
     data.push(...["count", "low", "high"].map((name) => from(forecast.as_of, forecast[name])));
@@ -92,9 +130,16 @@ function draw(counts, stimulus, series, [, binsBack, binsAhead]) {
     x,
     series: [
       line("Observed", "baseline", { width: 1.5 }),
-      line(forecast?.planned_bins ? "Planned or forecast" : "Forecast", "baseline", { width: 1.5, dash: [6, 5] }),
+      line(forecast?.planned_bins ? "Planned or forecast" : "Forecast", "baseline", {
+        width: 1.5,
+        dash: [6, 5],
+      }),
     ],
-    data: [times, from(series.start, series.stimulus), from(forecast?.as_of, forecast?.stimulus ?? [])],
+    data: [
+      times,
+      from(series.start, series.stimulus),
+      from(forecast?.as_of, forecast?.stimulus ?? []),
+    ],
   });
 }
 

@@ -20,19 +20,34 @@ export function streamPage() {
       body,
       h(
         "div.tiles",
-        parts.tile("Lag", format.duration(status.lag_s), `${format.plural(status.lag_messages, "message")} to read`),
-        parts.tile("Last input", known(status.silent_s, (seconds) => `${format.duration(seconds)} ago`), "on any partition"),
+        parts.tile(
+          "Lag",
+          format.duration(status.lag_s),
+          `${format.plural(status.lag_messages, "message")} to read`,
+        ),
+        parts.tile(
+          "Last input",
+          known(status.silent_s, (seconds) => `${format.duration(seconds)} ago`),
+          "on any partition",
+        ),
         parts.tile("Live posts", format.count(status.live_posts), "followed for 48 h each"),
         parts.tile("Events", format.count(status.events), "since the stream began"),
       ),
       h(
         "section.card",
         parts.cardHead("Partitions", "As last committed"),
-        parts.table(["Partition", "Worker", "Event time", "Live posts", "Events", "Unread", "Lag"], status.partitions.map(row)),
+        parts.table(
+          ["Partition", "Worker", "Event time", "Live posts", "Events", "Unread", "Lag"],
+          status.partitions.map(row),
+        ),
       ),
     );
   }
 
-  const heading = h("div", h("h1", "Stream"), h("p.hint", "Is input arriving, and do the workers keep up?"));
+  const heading = h(
+    "div",
+    h("h1", "Stream"),
+    h("p.hint", "Is input arriving, and do the workers keep up?"),
+  );
   return { element: h("div.stack", h("div.page-head", heading), body), update };
 }
