@@ -15,7 +15,7 @@ from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.routing import partition_of
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.series import NotEnoughHistory, SeriesEngine
-from stream_hawkes.engine.series_grid import MAX_VALUE, as_text
+from stream_hawkes.engine.series_grid import LAST_TIME, MAX_VALUE, as_text
 from stream_hawkes.engine.series_rows import MAX_HORIZON_BINS, spans_of
 from stream_hawkes.engine.state import State
 from stream_hawkes.errors import InputError
@@ -59,6 +59,8 @@ def forecast_volume(
             f"There are {len(observed)} counts but {len(past)} values of stimulus. "
             "Those of the bins to come go in `planned`."
         )
+    if not 0 <= start < LAST_TIME:
+        raise InputError(f"start must be a time in epoch seconds, not {start}.")
     if (plan > 0).any() and not (past > 0).any():
         raise InputError("`planned` needs some past `stimulus`, to learn what a unit of it brings.")
     try:
@@ -74,12 +76,10 @@ def forecast_volume(
     if settings.horizon is not None and not 1 <= settings.horizon / bin_s <= MAX_HORIZON_BINS:
         raise InputError(f"The horizon must be from 1 to {MAX_HORIZON_BINS:,} bins.")
 
-    engine, out = SeriesEngine(settings, State(tracked=False), "volumes", Rules()), Outputs()
+    engine = SeriesEngine(settings, State(tracked=False), "volumes", Rules())
     times = start + bin_s * np.arange(len(observed))
     rows = Events.of(len(times), kind=VOLUME, key="", time=times, count=observed, stimulus=past)
-    engine.process(rows, out)
-    if out.rejected:
-        raise InputError(out.rejected[0].detail.removeprefix("series : "))
+    engine.process(rows, Outputs())
     ahead = np.full(_horizon_bins(settings), np.nan)
     ahead[: len(plan)] = plan[: len(ahead)]
     return engine.forecast("", ahead, as_of=start + bin_s * len(observed))

@@ -89,7 +89,7 @@ def _examples(cases: Sequence[Case]) -> list[Case]:
 
 
 def _panel(case: Case) -> Panel:
-    hip = case.hip_fit and np.append(case.hip_fit.fitted, case.counts[PUBLISHED_HIP])
+    hip = np.append(case.hip_fit.fitted, case.counts[PUBLISHED_HIP]) if case.hip_fit else None
     return Panel(case.ours[DEFAULT], case.series.counts[: case.now], case.actual, hip)
 
 

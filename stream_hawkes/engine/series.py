@@ -33,6 +33,9 @@ from stream_hawkes.models.volume_history import VolumeHistory
 from stream_hawkes.models.volume_network import Networks
 from stream_hawkes.settings import Settings
 
+_UNBROKEN_GAP_BINS = 12
+_PLANS_ANSWERED = (1, 8, 64, 512)
+
 
 class NotEnoughHistory(InputError):
     """The series cannot be forecast yet."""
@@ -78,9 +81,13 @@ class SeriesEngine:
             if fault := grid.fault_in(row, received_at):
                 _reject(series_id, row, *fault, out)
                 continue
+            if math.isnan(row[1]) and math.isnan(row[2]):
+                continue
+            rejected = len(out.rejected)
             self._take(series_id, row, out)
-            series = self._heads.rows[series_id]
-            series.heard_in_sweep, series.heard_at = sweeps.number, sweeps.present
+            if len(out.rejected) == rejected:
+                series = self._heads.rows[series_id]
+                series.heard_in_sweep, series.heard_at = sweeps.number, sweeps.present
             self._heads.touch(series_id)
             sweeps.rows_left -= 1
             if not sweeps.rows_left:
@@ -169,7 +176,7 @@ class SeriesEngine:
         fits = index is not None and abs(index - series.end) <= spans.recent // 2
         if counted and series.held and self._settle_held(series_id, series, row, fits, out):
             self._take(series_id, row, out)
-        elif counted and not fits and _might_be_right(series, time, index):
+        elif counted and not fits and _might_be_right(series, spans, time):
             series.held = [row]
         elif index is None:
             _reject_off_grid(series_id, series, row, out)
@@ -200,8 +207,12 @@ class SeriesEngine:
         spans = self._spans(series)
         index = grid.index_of(series, held[0])
         if index is None or not 0 <= index - series.end <= spans.expiry:
+            only_row = series.only_row
             series, index = self._start(series_id, series.bin_s, held[0], out), 0
-        series.unbroken_since = held[0]
+            if only_row:
+                _reject_held(series_id, series, only_row, out)
+            else:
+                out.skipped["series begun afresh after a leap in time"] += 1
         self._store(series_id, series, spans, index, held, out)
         return True
 
@@ -231,6 +242,7 @@ class SeriesEngine:
         if not series.observed:
             series.end = series.refit_at = index
         series.observed += math.isnan(self._bins.counts.set(series_id, index, count))
+        series.only_row = row if series.observed == 1 else None
         if index >= series.end:
             if not grid.on_grid(time, series.origin, series.bin_s):
                 self._watch(series_id, out)
@@ -243,6 +255,8 @@ class SeriesEngine:
         _, unwatched = self._unwatched.setdefault(series_id, (series.end, []))
         if index > series.end:
             unwatched += [math.nan] * (index - series.end)
+            if index > series.end + _UNBROKEN_GAP_BINS:
+                series.unbroken_since = series.start_of(index)
         unwatched.append(count)
         series.end, series.plans = index + 1, 0
         due = series.end >= series.refit_at or count > series.alarm
@@ -254,7 +268,7 @@ class SeriesEngine:
     ) -> None:
         """Answer a changed plan at once, but a long one only a few times and at its last bin."""
         series.plans += 1
-        due = series.plans in (1, 8, 64, 512) or index == series.end + spans.horizon - 1
+        due = series.plans in _PLANS_ANSWERED or index == series.end + spans.horizon - 1
         if due and series.observed >= MIN_OBSERVED_BINS:
             self._publish(series_id, series, spans, out)
 
@@ -275,11 +289,9 @@ class SeriesEngine:
         observe(series.watch, series_id, starts, np.array(counts), expected, self._rules, out)
 
 
-def _might_be_right(series: Series, time: float, index: int | None) -> bool:
+def _might_be_right(series: Series, spans: Spans, time: float) -> bool:
     """A leap ahead may be real, and a series' only row so far may be the wrong one."""
-    if series.observed <= 1:
-        return True
-    return time > series.start_of(series.end) and index is not None
+    return series.observed <= 1 or time > series.start_of(series.end + spans.recent // 2)
 
 
 def _reject(series_id: str, row: Row, reason: str, detail: str, out: Outputs) -> None:

@@ -25,6 +25,7 @@ def sweep(
 ) -> list[str]:
     """Start the next round, and name the series to forget."""
     heard = [one for one in everyone.values() if one.heard_in_sweep == sweeps.number]
+    heard = [one for one in heard if one.observed]
     if heard:
         sweeps.present = median_low(map(_own_time, heard))
     # A lone series is believed only about the times that it has lived through.
@@ -33,11 +34,18 @@ def sweep(
         series_id
         for series_id, one in everyone.items()
         if one.heard_in_sweep != sweeps.number
-        and witnessed_from <= max(_own_time(one), one.heard_at) + expiry_s(one) < sweeps.present
+        and witnessed_from <= _idle_since(one) + expiry_s(one) < sweeps.present
     ]
     sweeps.number += 1
     sweeps.rows_left = max(_MIN_ROWS_BETWEEN_SWEEPS, 2 * (len(everyone) - len(idle)))
     return idle
+
+
+def _idle_since(series: Series) -> float:
+    if series.observed:
+        return max(_own_time(series), series.heard_at)
+    # Only plans may lie in the future, so their time says nothing.
+    return series.heard_at or _own_time(series)
 
 
 def _own_time(series: Series) -> float:

@@ -24,6 +24,7 @@ from stream_hawkes.models.volume_history import (
 from stream_hawkes.models.volume_network import Networks, shipped
 
 MODEL = "adaptive"
+_BINS_TO_WATCH_A_SURGE = 2
 
 
 class Latest(msgspec.Struct, array_like=True, gc=False):
@@ -90,8 +91,10 @@ class SeriesForecaster:
             self._records.touch(series_id)
 
         wait = min(spans.refit - end % spans.refit, spans.trial - end % spans.trial)
+        if history.counts[-1] > series.alarm:
+            wait = min(wait, _BINS_TO_WATCH_A_SURGE)
         series.refit_at = end + wait
-        series.alarm = 3 * max(forecast.high[:wait]) + 10
+        series.alarm = 1.5 * max(forecast.high[:wait]) + 10
         packed = encode_row(forecast) if self._tracked else b""
         self._latest.put(series_id, Latest(end, prediction.bounds[1, :wait].copy(), packed))
 

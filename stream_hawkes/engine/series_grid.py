@@ -16,7 +16,7 @@ LONGEST_WAIT_FOR_WIDTH_S = 60 * DAY_S
 _EQUAL_GAPS_TO_FIND_WIDTH = 3
 TOLERANCE_S = 0.001
 _CLOCK_SKEW_S = 300.0
-_LAST_TIME = 1e11
+LAST_TIME = 1e11
 _MONTHS_WHEN_CLOCKS_CHANGE = (3, 4, 9, 10, 11)
 
 
@@ -31,7 +31,7 @@ def fault_in(row: Row, received_at: float) -> tuple[str, str] | None:
         return "number too large", f"a count or stimulus may be at most {MAX_VALUE:g}"
     if bin_s < NARROWEST_BIN_S or bin_s > WIDEST_BIN_S:
         return "bad bin width", f"bin_s is {bin_s:g}, but bins run from 60 to 86400 seconds"
-    if not 0 <= time < _LAST_TIME:
+    if not 0 <= time < LAST_TIME:
         return "bad time", f"time is {time:g}"
     if time > received_at + _CLOCK_SKEW_S and not math.isnan(count):
         return "time in the future", f"a count for the bin at {as_text(time)}, which has not begun"
@@ -39,14 +39,15 @@ def fault_in(row: Row, received_at: float) -> tuple[str, str] | None:
 
 
 def find_grid(times: list[float]) -> tuple[float, float] | None:
-    """The bin width and one bin's start, once the narrowest gap that recurs is seen enough."""
+    """The bin width and the first bin's start, from the narrowest gap that keeps recurring."""
     times = sorted(set(times))
     gaps = [round(later - earlier, 3) for earlier, later in pairwise(times)]
     seen = Counter(gaps)
     width = min((gap for gap in seen if seen[gap] > 1), default=0.0)
     if seen[width] < _EQUAL_GAPS_TO_FIND_WIDTH or not NARROWEST_BIN_S <= width <= WIDEST_BIN_S:
         return None
-    return width, times[gaps.index(width)]
+    origin = times[gaps.index(width)]
+    return width, next(time for time in times if on_grid(time, origin, width))
 
 
 def on_grid(time: float, origin: float, bin_s: float) -> bool:

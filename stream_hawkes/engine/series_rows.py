@@ -1,6 +1,6 @@
 """What is stored for a series: a small head, and its numbers in pages.
 
-A new bin changes the head and one page, so a commit writes about a kilobyte for it.
+A new bin changes the head and one page, so a commit writes about two kilobytes for it.
 """
 
 import math
@@ -75,6 +75,7 @@ class Series(msgspec.Struct, array_like=True, gc=False):
     origin_before: float = 0.0
     # Rows that wait for later ones to show the bin width, or to confirm a leap in time.
     held: list[Row] = []
+    only_row: Row | None = None  # the first count, until a second one bears out its time
     unbroken_since: float = 0.0
     heard_in_sweep: int = 0
     heard_at: float = 0.0

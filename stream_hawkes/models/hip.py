@@ -74,6 +74,8 @@ class HipFit:
             future = np.zeros((bins, self.stimulus.shape[1]))
         else:
             raise InputError("Give the number of bins to forecast, or their stimulus.")
+        if not self.stimulus.size and not future.any():
+            future = future[:, :0]
         if future.shape[1] != self.stimulus.shape[1]:
             raise InputError(
                 f"The fit has {self.stimulus.shape[1]} stimuli, but {future.shape[1]} were given."
@@ -90,7 +92,7 @@ class HipFit:
         )
 
     def _memory(self, bins: int) -> np.ndarray:
-        return np.append(0.0, self.C * (np.arange(1, bins) + self.c) ** -(1 + self.theta))
+        return np.append(0.0, self.C * (np.arange(1.0, bins) + self.c) ** -(1 + self.theta))
 
     def _run(self, stimulus: np.ndarray) -> np.ndarray:
         drive = (stimulus * self.mu).sum(axis=1)

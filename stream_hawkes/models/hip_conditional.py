@@ -13,7 +13,7 @@ from stream_hawkes.jit import kernel
 THETA, OFFSET = 1.0, 0.0
 LAGS = 64
 _FITTED_BINS = 256
-_MAX_BRANCHING = 0.97
+_HIGHEST = (np.inf, np.inf, 0.97)  # η, μ and the branching factor
 
 _SHAPE = (np.arange(LAGS, 0, -1) + OFFSET) ** -(1 + THETA)
 _KERNEL_SUM = float(_SHAPE.sum())
@@ -66,22 +66,35 @@ def fit(
         for j in range(i + 1, 4):
             system[i, j] = system[j, i]
 
-    # Coordinate descent from half memory, half background. A constant series stays there.
+    # From half memory and half background, where a constant series stays.
     theta[0], theta[1], theta[2] = counts[-1] / 2, 0.0, 0.5
-    for _ in range(60):
-        for i in range(3):
-            if system[i, i] > 0:
-                gain = system[i, 3]
-                for j in range(3):
-                    gain -= system[i, j] * theta[j]
-                theta[i] = max(theta[i] + gain / system[i, i], 0.0)
-        theta[2] = min(theta[2], _MAX_BRANCHING)
+    for _ in range(25):
+        _descend(system, theta)
     error = system[3, 3]
     for i in range(3):
         error -= 2 * theta[i] * system[i, 3]
         for j in range(3):
             error += theta[i] * theta[j] * system[i, j]
     return theta[0], theta[1], theta[2], np.sqrt(max(error, 0.0) / total)
+
+
+@kernel
+def _descend(system: np.ndarray, theta: np.ndarray) -> None:
+    """One round of coordinate descent within the bounds.
+
+    η is nearly collinear with the others, so each also takes a step that η makes up for.
+    """
+    for turn in range(5):
+        i = turn if turn < 3 else turn - 2
+        trade = system[0, i] / system[0, 0] if turn >= 3 else 0.0
+        curvature, gain = system[i, i] - trade * system[0, i], system[i, 3] - trade * system[0, 3]
+        if curvature > 1e-9 * system[i, i]:
+            for j in range(3):
+                gain -= (system[i, j] - trade * system[0, j]) * theta[j]
+            step = min(gain / curvature, theta[0] / trade if trade else np.inf)
+            step = min(max(step, -theta[i]), _HIGHEST[i] - theta[i])
+            theta[0] = max(theta[0] - trade * step, 0.0)
+            theta[i] += step
 
 
 @kernel

@@ -5,7 +5,8 @@ only three numbers are searched. They are chosen so that the loss has straight, 
 
     mass = Σ kernel over the observed bins,    1/(1 + θ),    1/(1 + c)
 
-A coarse grid finds the basins, and Levenberg-Marquardt steps descend the best few.
+A coarse grid finds the best mass for each of a few shapes, and Levenberg-Marquardt steps go on
+from each of those.
 """
 
 import numpy as np
@@ -25,7 +26,8 @@ _GRID_SHAPES = ((8, 0), (1, 0), (30, 15), (30, 50), (0, 0), (30, 200), (0, 30))
 _GRID = np.array(
     [[(m, 1 / (1 + theta), 1 / (1 + c)) for m in _GRID_MASSES] for theta, c in _GRID_SHAPES]
 )
-_ROUGHLY, _CLOSELY = 1e-3, 1e-7
+_ROUGHLY, _CLOSELY = 1e-3, 1e-6
+_HOPELESS = 0.3
 
 
 def search(counts: np.ndarray, inputs: np.ndarray) -> tuple[float, float, float, np.ndarray]:
@@ -146,18 +148,22 @@ def _loss_at(mass: float, shape: np.ndarray, problem: tuple, scratch: tuple) -> 
     for t in range(len(counts)):
         spare[t] = mass * shape[0, t]
     excite(spare, inputs[0], rows[0])
-    rows[1, 0] = 0.0
-    for t in range(1, len(counts)):
-        rows[1, t] = rows[1, t - 1] + rows[0, t - 1]
+    earlier = 0.0  # η pushes from the second bin on, so its response is a running sum
+    for t in range(len(counts)):
+        rows[1, t] = earlier
+        earlier += rows[0, t]
     for i in range(2, len(inputs)):
         _convolve(inputs[i], rows[0], rows[i])
     _normal_equations(rows, len(inputs), counts, seen, system)
     _solve_non_negative(system, free, weights)
-    loss = 0.0
     for t in range(len(counts)):
         fitted[t] = 0.0
-        for i in range(len(inputs)):
-            fitted[t] += weights[i] * rows[i, t]
+    for i in range(len(inputs)):
+        weight = weights[i]
+        for t in range(len(counts)):
+            fitted[t] += weight * rows[i, t]
+    loss = 0.0
+    for t in range(len(counts)):
         residual[t] = counts[t] - fitted[t]
         loss += seen[t] * residual[t] ** 2
     return loss if loss < np.inf else np.inf
@@ -184,9 +190,17 @@ def _slopes_at(point: np.ndarray, shape: np.ndarray, scratch: tuple) -> None:
 
 @kernel
 def _descend(
-    point: np.ndarray, tolerance: float, shape: np.ndarray, problem: tuple, scratch: tuple
+    point: np.ndarray,
+    tolerance: float,
+    to_beat: float,
+    shape: np.ndarray,
+    problem: tuple,
+    scratch: tuple,
 ) -> float:
-    """Move `point` downhill until a step gains less than `tolerance` of the loss."""
+    """Move `point` downhill until a step gains less than `tolerance` of the loss.
+
+    Give up sooner if the gains are too small to reach `to_beat`.
+    """
     rows, _, _, weights, _, residual, _ = scratch
     linear, size = len(weights), len(rows)
     system, free = np.empty((size, size + 1)), np.empty(size, np.bool_)
@@ -217,7 +231,7 @@ def _descend(
             loss -= gain
             for i in range(_SEARCHED):
                 point[i] = trial[i]
-        if not (abs(gain) > tolerance * loss and damping < 1e6):
+        if not (abs(gain) > max(tolerance * loss, _HOPELESS * (loss - to_beat)) and damping < 1e6):
             break
         damping *= 0.2 if moved else 8.0
     return loss
@@ -248,11 +262,11 @@ def _search(
             if loss < lowest:
                 lowest = loss
                 point[0], point[1], point[2] = start[0], start[1], start[2]
-        loss = _descend(point, _ROUGHLY, shape, problem, scratch)
+        loss = _descend(point, _ROUGHLY, least, shape, problem, scratch)
         if loss < least:
             least = loss
             best[0], best[1], best[2] = point[0], point[1], point[2]
-    _descend(best, _CLOSELY, shape, problem, scratch)
+    _descend(best, _CLOSELY, np.inf, shape, problem, scratch)
     _shape_at(best, shape)
     _loss_at(best[0], shape, problem, scratch)
     return best, weights

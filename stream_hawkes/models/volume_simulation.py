@@ -80,12 +80,16 @@ def _trend(random: np.random.Generator, bins: int, bin_s: float) -> np.ndarray:
 
 
 def _bursts(random: np.random.Generator, bins: int, bin_s: float) -> np.ndarray:
-    """Heavy-tailed jumps that fade as a power law: many brief ones, and a few that last."""
+    """Heavy-tailed jumps that fade as a power law, quickly or slowly, and a few that hold."""
     total = np.zeros(bins)
     for lasting_bins in (_between(random, 0.5, 2), _between(random, 1, 4 + 3 * HOUR_S / bin_s)):
         happens = random.random(bins) < _between(random, 0.001, 0.03) / lasting_bins
         sizes = np.minimum(happens * random.pareto(1.3, bins), 200)
         total += _filtered(sizes, (1 + np.arange(bins) / lasting_bins) ** -random.uniform(1.5, 3))
+    lasting_bins = _between(random, 2, 6 + 4 * HOUR_S / bin_s)
+    for start in random.integers(bins, size=random.poisson(bins / lasting_bins / 150)):
+        surge = total[start:][: 2 + int(random.exponential(lasting_bins))]
+        surge += _between(random, 1, 200) * np.linspace(1, random.uniform(0.2, 1), len(surge))
     return np.maximum(total, 0)
 
 

@@ -12,7 +12,7 @@ from stream_hawkes.models.volume_history import VolumeHistory
 
 _HIDDEN = 40
 _BATCH = 256
-_JITTER = 0.02  # noise on the features, against overfitting
+_JITTER = 0.05  # noise on the features, against overfitting
 _WEIGHT_DECAY = 0.05
 # Errors in log totals beyond this count less and less, as they do in a median.
 _ERROR_SCALE = 0.4

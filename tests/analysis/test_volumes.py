@@ -1,0 +1,177 @@
+"""The default forecast through the Python API and the commands."""
+
+import doctest
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+from stream_hawkes import forecast_volume
+from stream_hawkes.analysis import forecast_volumes
+from stream_hawkes.cli import main
+from stream_hawkes.errors import InputError
+from stream_hawkes.models.volume_simulation import simulate_series
+from tests.series_helpers import DAY, START, fed, rows
+
+
+def poisson(rate, seed=0):
+    return np.random.default_rng(seed).poisson(rate).astype(float)
+
+
+def promoted(days, seed=0):
+    shares = poisson(np.random.default_rng(seed).lognormal(3, 0.7, days), seed)
+    return poisson(100 + np.convolve(shares, [30, 10, 4, 2])[:days], seed), shares
+
+
+def test_the_examples_run():
+    assert doctest.testmod(forecast_volumes) == (0, 1)
+    page = (Path(__file__).parents[2] / "docs/volumes.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize("bin", ["1m", "5m", "1h", "1d"])
+@pytest.mark.parametrize("level", [0, 3, 1e9])
+@pytest.mark.parametrize("bins", [4, 500])
+def test_a_constant_series_stays_constant(bin, level, bins):
+    forecast = forecast_volume([level] * bins, [2] * bins, planned=[2] * 5, bin=bin, horizon=20)
+    assert_allclose(forecast.count, level, rtol=1e-3, atol=1e-3)
+    assert max(forecast.low) <= level <= min(forecast.high)
+
+
+@pytest.mark.parametrize("bin_s", [60, 420, 3600, 6 * 3600, 86400])
+def test_forecasts_are_finite_and_ordered_whatever_the_series(bin_s):
+    random = np.random.default_rng(bin_s)
+    for _ in range(25):
+        bins = int(random.choice([5, 9, 60, 400]))
+        counts, stimulus = simulate_series(random, bin_s, bins)
+        counts[4:][random.random(bins - 4) < random.choice([0, 0.9])] = np.nan
+        counts[random.integers(4)] = random.choice([0, 1e-12, 1e15])
+        planned = [0, np.nan, 1e15][: random.integers(4)] if (stimulus > 0).any() else None
+        forecast = forecast_volume(counts, stimulus, planned=planned, bin=bin_s, horizon=100)
+        assert np.isfinite([*forecast.high, *forecast.stimulus, forecast.total_high]).all()
+        assert (
+            np.diff([np.zeros(100), forecast.low, forecast.count, forecast.high], axis=0) >= 0
+        ).all()
+        assert forecast.total == pytest.approx(sum(forecast.count), abs=1e-3, rel=1e-12)
+        assert forecast.total_low <= forecast.total <= forecast.total_high
+
+
+def test_weekly_rhythm_in_days():
+    rate = np.resize([1000, 1000, 1000, 1000, 1000, 400, 300], 120)
+    assert_allclose(forecast_volume(poisson(rate[:90])).count, rate[90:], rtol=0.08)
+
+
+def test_daily_and_weekly_rhythm_in_five_minutes():
+    days = np.arange(288 * 28) / 288
+    rate = 100 * (1 + 0.7 * np.sin(2 * np.pi * days)) * np.where(days % 7 >= 5, 0.6, 1)
+    for day in (23, 26):  # a Wednesday, and a Saturday forecast on Friday night
+        count = forecast_volume(poisson(rate[: 288 * day]), bin="5m").count
+        assert np.abs(count / rate[288 * day :][:288] - 1).mean() < 0.15
+
+
+def test_one_spike_is_not_a_rhythm():
+    counts = poisson([100] * 60)
+    counts[-12] = 5000
+    count = forecast_volume(counts).count
+    assert max(count) < 1.25 * min(count)
+
+
+def test_more_stimulus_brings_more_in_proportion_and_only_afterwards():
+    counts, shares = promoted(90)
+    usual = np.full(30, shares.mean())
+    base, more, most = (
+        np.array(forecast_volume(counts, shares, planned=usual + extra * np.eye(30)[10]).count)
+        for extra in (0, 1000, 2000)
+    )
+    assert_allclose(more[:10], base[:10])
+    assert (more >= base).all()
+    assert (more - base).sum() == pytest.approx(1000 * 46, rel=0.35)
+    assert (most - base).sum() == pytest.approx(2 * (more - base).sum(), rel=1e-4)
+
+
+def test_an_unrelated_stimulus_promises_little():
+    counts, shares = poisson([500] * 90), poisson([20] * 90, 1)
+    doubled = forecast_volume(counts, shares, planned=[40] * 30)
+    assert doubled.total < 1.2 * 500 * 30
+
+
+def test_intervals_recover_on_noise_that_was_never_trained_on():
+    counts = np.random.default_rng(0).choice([80, 100, 400], 24 * 90, p=[0.3, 0.55, 0.15])
+    evaluations = fed(rows(poisson(counts), width=3600), series_refit=1e9).out.evaluations
+    assert np.mean([one.coverage for one in evaluations[100:]]) == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"counts": [1, 2]}, "not enough history"),
+        ({"counts": [1, -2, 3, 4]}, "not negative"),
+        ({"stimulus": [1] * 12}, "planned"),
+        ({"planned": [5]}, "past `stimulus`"),
+        ({"bin": "1s"}, "from 1m to 1d"),
+        ({"horizon": 0}, "horizon must be"),
+        ({"horizon": "900w", "bin": "1h"}, "horizon must be"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        forecast_volume(**{"counts": [5] * 10} | arguments)
+
+
+def write_csv(path, series, counted_days=120):
+    lines = ["series_id,time,count,stimulus"]
+    for name, (counts, shares) in series.items():
+        for day, (count, share) in enumerate(zip(counts, shares, strict=True)):
+            lines.append(
+                f"{name},{START + day * DAY:.0f},{count if day < counted_days else ''},{share}"
+            )
+    path.write_text("\n".join(lines))
+    return str(path)
+
+
+def run(*arguments):
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments])
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def test_forecast_replay_and_python_agree_on_a_file_with_a_plan(tmp_path, caplog):
+    counts, shares = promoted(120)
+    path = write_csv(tmp_path / "views.csv", {"v": (counts, shares), "new": ([1], [0])}, 90)
+    result = run("forecast", path, "--json", "--bin", "1d", "--plot", tmp_path / "plot.png")
+    [printed] = map(json.loads, result.stdout.splitlines())
+    run("replay", path, "--out", tmp_path)
+    replayed = json.loads((tmp_path / "forecasts.jsonl").read_text().splitlines()[-1])
+    direct = forecast_volume(counts[:90], shares[:90], planned=shares[90:], start=START)
+    assert printed == replayed
+    assert (printed["count"], printed["as_of"]) == (direct.count, direct.as_of)
+    assert printed["total"] == pytest.approx(counts[90:].sum(), rel=0.12)
+    assert re.search("not enough history.*new", caplog.text + result.stderr)
+    assert (tmp_path / "plot.png").stat().st_size
+
+
+def test_evaluate_compares_models_and_writes_a_report(tmp_path):
+    series = {f"<b>{seed}": promoted(120, seed) for seed in range(8)}
+    path, report = write_csv(tmp_path / "views.csv", series), tmp_path / "report.html"
+    lines = run("evaluate", path, "--json", "--report", report).stdout.splitlines()
+    error = {one["model"]: one["median_percentage_error"] for one in map(json.loads, lines)}
+    by_hand = [abs(c[83:90].mean() * 30 / c[90:].sum() - 1) for c, _ in series.values()]
+    assert error["last week's mean"] == pytest.approx(np.median(by_hand))
+    assert max(error["published HIP"], error["default, stimulus known"]) < np.median(by_hand)
+    page = report.read_text()
+    assert page.count("<svg") == 3
+    assert "Endo-exo map" in page
+    assert "<b>" not in page
+
+
+def test_evaluate_says_when_nothing_is_long_enough(tmp_path):
+    path = write_csv(tmp_path / "views.csv", {"v": promoted(20)})
+    result = CliRunner().invoke(main, ["evaluate", path])
+    assert result.exit_code
+    assert "Not enough history" in result.output
