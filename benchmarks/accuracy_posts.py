@@ -56,7 +56,7 @@ def real_posts(name: str, path: Path, settings: Settings) -> list[dict[str, Any]
                 "coverage": by_horizon.mean(),
                 "lowest": by_horizon.min(),
                 "highest": by_horizon.max(),
-                "first_50_mape": errors[:50].mean(),
+                "first_50_of_no_growth": errors[:50].mean() / posts.errors("no_growth")[:50].mean(),
                 "first_50_coverage": posts.covered()[:50].mean(),
             }
         )
@@ -112,7 +112,9 @@ def score_firehose() -> None:
         show(f"Firehose, MAPE by {column}, at 6 h", means_by(scored[at_6_h], band[at_6_h]))
     first_day = scored[scored["as_of"] < DEFAULT_START + DAY]
     show("Firehose, forecasts made on the first day", means_by(first_day, "age_h"))
-    print(first_day[[*MODELS, "coverage"]].mean().round(3).to_dict())
+    band = pd.cut(first_day["observed"], [10, 30, 100, math.inf], right=False)
+    show("The same by observed", means_by(first_day, band))
+    print("All:", first_day[[*MODELS, "coverage"]].mean().round(3).to_dict())
 
     change = DEFAULT_START + 5 * DAY
     scored = scored_forecasts(

@@ -1,7 +1,7 @@
 """Breakout alerts: a post is likely to pass a size, or is far ahead of its stream or its author.
 
 Each rule gives a ladder of sizes. An episode starts at the first rung, escalates at each higher
-one, and ends when the post has run its course, has fallen far behind, or is 48 h old.
+one, and ends at the refit that finds the post spent or far below the first rung, or at 48 h.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,6 +18,7 @@ from stream_hawkes.messages.alerts import SEVERITIES, Alert, Status
 from stream_hawkes.messages.base import output_id
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.adaptive import Outlook
+from stream_hawkes.models.history import LIFETIME_H
 
 _RUNGS = (1, 4, 16)
 _SIZE_BEFORE_NORMS = 1000
@@ -30,7 +31,7 @@ _FALLEN_BEHIND = 0.5
 
 class _Finding(NamedTuple):
     level: int
-    target: float
+    first_target: float
     why: str
     normal: float  # the size at 48 h that the post was compared with
 
@@ -50,6 +51,7 @@ class Breakouts:
         standing: Standing,
         forecast: Callable[[], Forecast],
         out: Outputs,
+        may_end: bool = False,
     ) -> None:
         """Rank the post among the live ones, and take its episode's next step if one is due."""
         size, author = outlook.median_size, _author_of(view)
@@ -65,17 +67,19 @@ class Breakouts:
         had_ended = standing.level and not standing.episode
         if finding and not (had_ended and spent):
             status: Status = "escalated" if standing.episode else "started"
-            standing.level, standing.target = finding.level, finding.target
+            standing.level = finding.level
             if not standing.episode:
-                standing.episode = output_id(
-                    "breakout", view.post_id, view.posted_at, finding.level
-                )
+                standing.episode = output_id("breakout", view.post_id, view.posted_at, view.age_h)
+                standing.first_target = finding.first_target
             expected = view.observed * finding.normal / size
             out.alerts.append(_alert(view, standing, status, finding.why, expected, forecast()))
-        elif standing.episode and (spent or size < standing.target * _FALLEN_BEHIND):
-            why = "It has run its course" if spent else "It has fallen behind"
-            why += f": {_progress(view)}, heading for about {size:,.0f}."
-            _end(view, standing, why, view.observed * sizes.normal / size, forecast(), out)
+        elif may_end and standing.episode:
+            behind = size < standing.first_target * _FALLEN_BEHIND
+            if spent or behind:
+                why = "It has fallen behind" if behind else "It has run its course"
+                _end(view, standing, why, view.observed * sizes.normal / size, forecast(), out)
+            if behind:
+                standing.level = 0
 
     def finish(
         self, view: PostView, standing: Standing, forecast: Callable[[], Forecast], out: Outputs
@@ -83,7 +87,7 @@ class Breakouts:
         self._norms.leave(standing)
         if standing.episode:
             normal = self._norms.sizes(_time_of(view)).normal
-            _end(view, standing, f"It finished with {_progress(view)}.", normal, forecast(), out)
+            _end(view, standing, "It has finished", normal, forecast(), out)
 
     def learn(self, view: PostView) -> None:
         """A post with a whole history has finished."""
@@ -106,11 +110,10 @@ class Breakouts:
             if (chance := outlook.chance_of_reaching(target)) < rules.chance:
                 break
             level += 1
-            claim = f"Likely ({min(chance, 0.99):.0%}) to pass {target:,} forwards within 48 h"
+            why = f"Likely ({min(chance, 0.99):.0%}) to pass {target:,} forwards within 48 h"
             if view.observed >= target:
-                claim = f"Has passed {target:,} forwards"
-            why = f"{claim}: {_progress(view)}, heading for about {size:,.0f}."
-            finding = _Finding(level, target, why, sizes.normal)
+                why = f"Has passed {target:,} forwards"
+            finding = _Finding(level, ladder[0], why, sizes.normal)
 
         for whose, normal in (("this stream", sizes.normal), ("its author", author_normal)):
             if not normal or size < normal * rules.times_normal:
@@ -121,8 +124,7 @@ class Breakouts:
             if (reached := sum(size >= bar * rung for rung in _RUNGS)) > level:
                 level = reached
                 why = f"{size / normal:,.0f} times what is normal for {whose} at its age"
-                why += f": {_progress(view)}, heading for about {size:,.0f}."
-                finding = _Finding(level, bar * _RUNGS[level - 1], why, normal)
+                finding = _Finding(level, bar, why, normal)
         return finding
 
 
@@ -156,7 +158,7 @@ def _alert(
         status=status,
         severity=SEVERITIES[min(standing.level, len(SEVERITIES)) - 1],
         time=_time_of(view),
-        why=why,
+        why=f"{why}: {_progress(view, forecast)}.",
         observed=view.observed,
         expected=round(expected, 2),
         post_id=view.post_id,
@@ -168,9 +170,14 @@ def _alert(
     )
 
 
-def _progress(view: PostView) -> str:
-    age = f"{view.age_h * 60:.0f} min" if view.age_h < 1 else f"{view.age_h:.3g} h"
-    return f"{view.observed:,} forwards in {age}"
+def _progress(view: PostView, forecast: Forecast) -> str:
+    per_hour, unit = (
+        (1, "h") if view.age_h >= 1 else (60, "min") if view.age_h >= 1 / 60 else (3600, "s")
+    )
+    so_far = f"{view.observed:,} forwards in {round(view.age_h * per_hour, 1):g} {unit}"
+    if view.age_h >= LIFETIME_H:
+        return so_far
+    return f"{so_far}, heading for {forecast.low[-1]:,.0f} to {forecast.high[-1]:,.0f}"
 
 
 def _time_of(view: PostView) -> float:

@@ -6,7 +6,7 @@ from stream_hawkes.engine.post_records import CompactForecast
 from stream_hawkes.engine.post_view import PostView
 from stream_hawkes.jit import kernel
 from stream_hawkes.messages.base import output_id
-from stream_hawkes.messages.posts import Errors, Evaluation
+from stream_hawkes.messages.posts import Errors, Evaluation, MeanErrors
 from stream_hawkes.models.adaptive_features import COUNT, HIGH, LOW
 from stream_hawkes.models.history import LIFETIME_H
 
@@ -19,19 +19,11 @@ def evaluate(
     """Score the hours after `after_h` up to the view's age."""
     first, last = max(after_h + 1, forecast.first_hour), int(view.age_h)
     actual = count_by_hour[first : last + 1]
-    errors, hits = np.empty((3, len(actual))), np.empty((3, len(actual)), np.bool_)
-    means = np.empty((2, 3))
-    coverage = _score(
-        forecast.curves(),
-        forecast.sehp_curve(),
-        forecast.observed,
-        first - forecast.first_hour,
-        actual,
-        errors,
-        hits,
-        means,
-    )
-    published, sehp, no_growth = map(Errors, errors.tolist(), hits.tolist(), *means.tolist())
+    hours = slice(first - forecast.first_hour, last + 1 - forecast.first_hour)
+    errors, hits = np.empty(len(actual)), np.empty(len(actual), np.bool_)
+    curves = forecast.curves()[:, hours].astype(np.float64, order="C")
+    sehp = forecast.sehp_curve()[hours]
+    means = _score(curves, sehp, forecast.observed, actual, errors, hits).tolist()
     forecast_id = forecast.id_for(view.post_id)
     return Evaluation(
         id=output_id("evaluation", forecast_id, last),
@@ -45,10 +37,10 @@ def evaluate(
         final=last == LIFETIME_H,
         ages_h=list(range(first, last + 1)),
         actual=actual.tolist(),
-        published=published,
-        sehp=sehp,
-        no_growth=no_growth,
-        coverage=coverage,
+        published=Errors(means[0], means[1], errors.tolist(), hits.tolist()),
+        sehp=MeanErrors(means[2], means[3]),
+        no_growth=MeanErrors(means[4], means[5]),
+        coverage=means[6],
     )
 
 
@@ -57,32 +49,26 @@ def _score(
     curves: np.ndarray,
     sehp: np.ndarray,
     observed: int,
-    skipped: int,
     actual: np.ndarray,
     errors: np.ndarray,
     hits: np.ndarray,
-    means: np.ndarray,
-) -> float:
-    """Fill each model's errors and hits, and `means` with their MAPEs and accuracies.
+) -> np.ndarray:
+    """Fill the published `errors` and `hits`.
 
-    Returns the interval's coverage.
+    Returns the MAPE and accuracy of the published count, of SEHP and of no growth, then coverage.
     """
-    hours = len(actual)
-    for model in range(3):
-        total_error, total_hits = 0.0, 0
-        for i in range(hours):
-            at = skipped + i
-            count = curves[COUNT, at] if model == 0 else sehp[at] if model == 1 else observed
+    means = np.zeros(7)
+    for i in range(len(actual)):
+        for model, count in enumerate((curves[COUNT, i], sehp[i], float(observed))):
             error = abs(count - actual[i]) / max(actual[i], 1)
-            errors[model, i], hits[model, i] = _rounded(error), error <= _TOLERANCE
-            total_error += error
-            total_hits += hits[model, i]
-        means[0, model] = _rounded(total_error / hours)
-        means[1, model] = _rounded(total_hits / hours)
-    inside = 0
-    for i in range(hours):
-        inside += curves[LOW, skipped + i] <= actual[i] <= curves[HIGH, skipped + i]
-    return _rounded(inside / hours)
+            means[2 * model] += error
+            means[2 * model + 1] += error <= _TOLERANCE
+            if model == 0:
+                errors[i], hits[i] = _rounded(error), error <= _TOLERANCE
+        means[6] += curves[LOW, i] <= actual[i] <= curves[HIGH, i]
+    for j in range(len(means)):
+        means[j] = _rounded(means[j] / len(actual))
+    return means
 
 
 @kernel(inline="always")

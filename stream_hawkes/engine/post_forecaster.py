@@ -33,6 +33,8 @@ from stream_hawkes.settings.stream import MAIN_REFIT_S
 __all__ = ["PostForecaster", "StartingModel", "stored_forecasts"]
 
 _HOURS = np.arange(LIFETIME_H + 1.0)
+# Lessons from less than a whole day would mistake the hour of day for the platform.
+_FIRST_LESSON_H = 24
 
 
 class PostForecaster:
@@ -69,7 +71,7 @@ class PostForecaster:
         out.forecasts.append(forecast)
         record = self._record_of(view)
         record.forecasts.append(encode_row(compact))
-        self._breakouts.check(view, outlook, record.standing, lambda: forecast, out)
+        self._breakouts.check(view, outlook, record.standing, lambda: forecast, out, may_end=True)
         return fit
 
     def probe(self, view: PostView, out: Outputs) -> None:
@@ -97,21 +99,24 @@ class PostForecaster:
                 if is_main:
                     record.main_scored_until_h = int(view.age_h)
                     self._records.touch(view.post_id)
-        if not final:
-            return
 
         def latest() -> Forecast:
             return forecasts[-1].message(view.post_id) if forecasts else self.forecast(view)
 
-        self._breakouts.finish(view, record.standing, latest, out)
-        self._records.pop(view.post_id)
+        if final:
+            self._breakouts.finish(view, record.standing, latest, out)
+            self._records.pop(view.post_id)
         # A post that was only probed is here because it grew, so it would bias what is learned.
         if forecasts and not view.partial and view.observed >= self._min_forwards:
-            self._learn(view)
+            if final:
+                self._breakouts.learn(view)
+            if final or (view.age_h == _FIRST_LESSON_H and self.model.is_young):
+                self._learn(view)
 
     def _learn(self, view: PostView) -> None:
-        self._breakouts.learn(view)
-        taught = self.model.learn(view.posted_at, view.cascade, view.audience, self._min_forwards)
+        taught = self.model.learn(
+            view.posted_at, view.cascade, view.audience, self._min_forwards, int(view.age_h)
+        )
         for index in taught:
             self._coefficients.put(str(index), self.model.by_age[index])
         self._habits.put("", self.model.habits)

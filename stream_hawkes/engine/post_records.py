@@ -47,6 +47,7 @@ class CompactForecast(msgspec.Struct, array_like=True, gc=False):
         pace, to_come = np.frombuffer(self.pace, "<f4"), np.frombuffer(self.to_come, "<f4")
         curves = curves_of(pace, to_come.reshape(3, -1), self.age_h, self.observed)
         if self.model == "sehp":
+            curves = curves.astype(np.float64)
             curves[COUNT] = self.sehp_curve()
             np.minimum(curves[LOW], curves[COUNT], out=curves[LOW])
             np.maximum(curves[HIGH], curves[COUNT], out=curves[HIGH])
@@ -79,7 +80,7 @@ class Standing(msgspec.Struct, array_like=True, gc=False):
     ratio_bin: int = 0
     level: int = 0
     episode: str | None = None  # while one is open
-    target: float = 0.0  # the size that the latest alert was about
+    first_target: float = 0.0  # the lowest rung of the rule that started it
 
 
 class PostRecord(msgspec.Struct, array_like=True, gc=False):

@@ -32,13 +32,18 @@ class Forecast(Output, tag="forecast", kw_only=True):
     chance_of_passing: dict[str, float] = {}
 
 
-class Errors(msgspec.Struct, gc=False):
-    """One model's errors at each scored age, as fractions of the actual count."""
+class MeanErrors(msgspec.Struct, gc=False):
+    """Over the scored ages: the mean relative error, and the share within 20%."""
+
+    mape: float
+    accuracy: float
+
+
+class Errors(MeanErrors):
+    """The means, and the error at each scored age as a fraction of the actual count."""
 
     percentage_error: list[float]
     within_20: list[bool]
-    mape: float
-    accuracy: float
 
 
 class Evaluation(Output, tag="evaluation", kw_only=True):
@@ -55,6 +60,6 @@ class Evaluation(Output, tag="evaluation", kw_only=True):
     ages_h: list[int]
     actual: list[int]
     published: Errors
-    sehp: Errors
-    no_growth: Errors
+    sehp: MeanErrors
+    no_growth: MeanErrors
     coverage: float

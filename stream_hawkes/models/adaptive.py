@@ -38,6 +38,8 @@ _WEIGHTS_MEMORY = Memory(500, 24)
 _QUANTILES_MEMORY = Memory(300, 12)
 _CLOCK_MEMORY = Memory(1000, 24)
 _START_POSTS = 300.0
+_YOUNG_POSTS = 200
+_FEWEST_KNOTS = 2
 
 
 class Coefficients(msgspec.Struct):
@@ -47,7 +49,7 @@ class Coefficients(msgspec.Struct):
     quantiles: np.ndarray  # a row for each knot, a column for each of LEVELS
     information: np.ndarray  # how firmly the weights are known, as a packed lower triangle
     remembered_posts: float = 0.0  # how firmly the quantiles are
-    last_posted_at: float = 0.0
+    taught_at: float = 0.0
 
 
 class Habits(msgspec.Struct):
@@ -56,7 +58,8 @@ class Habits(msgspec.Struct):
     clock: DailyClock
     log_size: list[float]
     audience: list[float]
-    last_posted_at: float = 0.0
+    whole_posts: int = 0  # those that taught all of their 48 h
+    taught_at: float = 0.0
 
 
 class StartingModel(msgspec.Struct):
@@ -96,14 +99,14 @@ class Outlook(msgspec.Struct, gc=False):
 
 
 def curves_of(pace: np.ndarray, to_come: np.ndarray, age_h: float, observed: int) -> np.ndarray:
-    """Count, low and high at each whole hour after `age_h`, to 2 decimals."""
-    curves = np.empty((3, max(LIFETIME_H - int(age_h), 0)))
+    """Count, low and high at each whole hour after `age_h`, in whole forwards."""
+    curves = np.empty((3, max(LIFETIME_H - int(age_h), 0)), np.int64)
     hourly_curves(pace, to_come, age_h, observed, curves)
     return curves
 
 
 class Lesson(NamedTuple):
-    """A finished post as it looked at AGES_H[index], with what became of it."""
+    """A post as it looked at one of AGES_H, with its counts at the knots that have elapsed."""
 
     index_of_age: int
     features: np.ndarray
@@ -142,6 +145,11 @@ class AdaptiveModel:
         )
         return Outlook(observed, pace, to_come, final)
 
+    @property
+    def is_young(self) -> bool:
+        """Too few posts have finished, so unfinished ones are worth learning from."""
+        return self.habits.whole_posts < _YOUNG_POSTS
+
     def as_start(self) -> StartingModel:
         """What has been learned, held loosely enough for another stream to outweigh it soon."""
         start = copy.deepcopy(StartingModel(self.habits, self.by_age))
@@ -150,45 +158,57 @@ class AdaptiveModel:
         habits.clock = DailyClock(habits.clock.by_hour * scale, habits.clock.by_age * scale)
         habits.log_size = [part * scale for part in habits.log_size]
         habits.audience = [part * scale for part in habits.audience]
-        habits.last_posted_at = 0.0
+        habits.taught_at = 0.0
         for known in start.by_age:
             known.information *= _START_POSTS / max(known.information[0], _START_POSTS)
             known.remembered_posts = min(known.remembered_posts, _START_POSTS)
-            known.last_posted_at = 0.0
+            known.taught_at = 0.0
         return start
 
     def learn(
-        self, posted_at: float, cascade: Cascade, audience: float, min_forwards: int
+        self,
+        posted_at: float,
+        cascade: Cascade,
+        audience: float,
+        min_forwards: int,
+        until_h: int = LIFETIME_H,
     ) -> list[int]:
-        """Learn from a finished post. Returns the indices of the ages when it had enough."""
-        taught = []
-        for lesson in self.lessons(posted_at, cascade, audience, min_forwards):
+        """Learn from a post's first `until_h` hours. Returns the indices of the ages it taught."""
+        now, taught = posted_at + until_h * 3600, []
+        for lesson in self.lessons(posted_at, cascade, audience, min_forwards, until_h):
             known = self.by_age[lesson.index_of_age]
-            elapsed_h = (posted_at - known.last_posted_at) / 3600
-            known.last_posted_at = posted_at
+            elapsed_h = (now - known.taught_at) / 3600
+            known.taught_at = now
             self.study(lesson, _WEIGHTS_MEMORY.kept(elapsed_h), _QUANTILES_MEMORY.kept(elapsed_h))
             taught.append(lesson.index_of_age)
 
         habits = self.habits
-        kept = _CLOCK_MEMORY.kept((posted_at - habits.last_posted_at) / 3600)
-        habits.last_posted_at = posted_at
-        habits.clock.learn(posted_at, cascade, kept)
+        kept = _CLOCK_MEMORY.kept((now - habits.taught_at) / 3600)
+        habits.taught_at = now
+        habits.clock.learn(posted_at, cascade, kept, until_h)
+        habits.whole_posts += until_h == LIFETIME_H
         habits.log_size = _with_value(habits.log_size, math.log(cascade.counts.sum()), kept)
         if not math.isnan(audience):
             habits.audience = _with_value(habits.audience, audience, kept)
         return taught
 
     def lessons(
-        self, posted_at: float, cascade: Cascade, audience: float, min_forwards: int
+        self,
+        posted_at: float,
+        cascade: Cascade,
+        audience: float,
+        min_forwards: int,
+        until_h: int = LIFETIME_H,
     ) -> Iterator[Lesson]:
         pace = self.habits.clock.pace(posted_at)
         observed = cascade.count_by(AGES_H).tolist()
         for index, age_h in enumerate(AGES_H.tolist()):
-            if observed[index] >= min_forwards:
+            if age_h < until_h and observed[index] >= min_forwards:
                 features, span = self._describe(cascade, pace, age_h, audience)
                 actual = np.empty(len(KNOTS))
-                count_at_knots(cascade.ages_h, cascade.counts, pace, span, actual)
-                yield Lesson(index, features, span, observed[index], actual)
+                knots = count_at_knots(cascade.ages_h, cascade.counts, pace, span, until_h, actual)
+                if knots >= _FEWEST_KNOTS:
+                    yield Lesson(index, features, span, observed[index], actual[:knots])
 
     def study(self, lesson: Lesson, weights_kept: float, quantiles_kept: float) -> None:
         known = self.by_age[lesson.index_of_age]

@@ -41,6 +41,10 @@ _SMALLEST_SIZE = 10.0
 # With fewer forwards than this, much of a post's shape is counting noise.
 _FEW = 50.0
 _SMALLEST_SHARE = 0.05
+_MOST_TO_COME = 1e15
+# Truth is a whole number, so the interval rounds inwards. Small counts are skewed, so the guess
+# with the least error rounds down more often than up.
+_ROUNDING = (0.25, 0.999, 0.0)
 
 
 @kernel
@@ -116,9 +120,17 @@ def _clock(pace: np.ndarray, age_h: float) -> float:
 
 @kernel
 def count_at_knots(
-    ages_h: np.ndarray, counts: np.ndarray, pace: np.ndarray, span: float, actual: np.ndarray
-) -> None:
-    """Fill `actual` with a finished post's counts at the knots of a forecast with this span."""
+    ages_h: np.ndarray,
+    counts: np.ndarray,
+    pace: np.ndarray,
+    span: float,
+    until_h: int,
+    actual: np.ndarray,
+) -> int:
+    """Fill `actual` with the counts at the knots of a forecast with this span.
+
+    Returns how many of the knots have elapsed by `until_h`.
+    """
     total, i, hour, at_hour = 0.0, 0, 0, 0.0
     for knot in range(len(KNOTS)):
         wanted = LIFETIME_H * math.exp((KNOTS[knot] - 1) * span)
@@ -126,10 +138,15 @@ def count_at_knots(
             at_hour += pace[hour % 24]
             hour += 1
         age_h = hour + (wanted - at_hour) / pace[hour % 24]
-        while i < len(ages_h) and (ages_h[i] <= age_h or knot == len(KNOTS) - 1):
+        if knot == len(KNOTS) - 1:
+            age_h = LIFETIME_H
+        if age_h > until_h:
+            return knot
+        while i < len(ages_h) and ages_h[i] <= age_h:
             total += counts[i]
             i += 1
         actual[knot] = total
+    return len(KNOTS)
 
 
 @kernel
@@ -152,9 +169,7 @@ def hourly_curves(
             start = np.float64(to_come[row, knot - 1]) if knot else 0.0
             # Before the first knot, the interval opens faster than the count grows.
             part = share if knot or row == COUNT else share**2 if row == LOW else math.sqrt(share)
-            count = observed + start + part * (to_come[row, knot] - start)
-            curves[row, column] = np.rint(count * 100) / 100
-        # The guess with the least error is a whole number, and errs low for skewed small counts.
-        count = curves[COUNT, column] = math.floor(curves[COUNT, column] + 0.25)
-        curves[LOW, column] = min(curves[LOW, column], count)
-        curves[HIGH, column] = max(curves[HIGH, column], count)
+            more = min(start + part * (to_come[row, knot] - start), _MOST_TO_COME)
+            curves[row, column] = observed + int(more + _ROUNDING[row])
+        curves[LOW, column] = min(curves[LOW, column], curves[COUNT, column])
+        curves[HIGH, column] = max(curves[HIGH, column], curves[COUNT, column])

@@ -113,23 +113,28 @@ def learn(
     kept: float,
     remembered_posts: float,
 ) -> None:
-    """Teach one age's coefficients a post's `actual` counts at the knots."""
+    """Teach one age's coefficients a post's `actual` counts at the knots that have elapsed.
+
+    Later knots are taken to be as wrong as the last of those.
+    """
     spread = _spread(_dot(weights[SPREAD], features))
     slopes = np.zeros(_KNOTS + 1)
-    future_share = 0.0
+    future_share, slope, residual, excess = 0.0, 0.0, 0.0, 0.0
     for knot in range(_KNOTS):
         growth = _growth(_dot(weights[knot], features), knot, span, observed)
         count = observed + growth
         future_share += growth / count / _KNOTS
-        # The slope of the relative error, with its kink rounded off.
-        error = count / actual[knot] - 1
-        rounding = (_SMOOTHING * growth + 0.5) / count
-        slopes[knot] = _STEP * error / math.sqrt(error**2 + rounding**2) * min(1 + error, 2.5)
+        if knot < len(actual):
+            # The slope of the relative error, with its kink rounded off.
+            error = count / actual[knot] - 1
+            rounding = (_SMOOTHING * growth + 0.5) / count
+            slope = error / math.sqrt(error**2 + rounding**2) * min(1 + error, 2.5)
+            sigma = _sigma(spread, growth)
+            residual = math.log((actual[knot] - observed + 0.5) / (growth + 0.5)) / sigma
+            excess = (min(abs(residual), 4.0) - 1) * (spread / sigma) ** 2
 
-        sigma = _sigma(spread, growth)
-        residual = math.log((actual[knot] - observed + 0.5) / (growth + 0.5)) / sigma
-        excess = min(abs(residual), 4.0) - 1
-        slopes[SPREAD] -= _STEP * excess * (spread / sigma) ** 2 / _KNOTS
+        slopes[knot] = _STEP * slope
+        slopes[SPREAD] -= _STEP * excess / _KNOTS
         for level in range(_LEVELS):
             p = LEVELS[level]
             # A logistic density at level p is p(1 - p)/scale, and Newton divides by it.

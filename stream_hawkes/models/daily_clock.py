@@ -37,10 +37,12 @@ class DailyClock(msgspec.Struct):
         _fill_pace(self.by_hour, posted_at / 3600 % 24, pace)
         return pace
 
-    def learn(self, posted_at: float, cascade: Cascade, kept: float) -> None:
-        """Add a finished post, after scaling all earlier ones by `kept`."""
+    def learn(
+        self, posted_at: float, cascade: Cascade, kept: float, until_h: int = LIFETIME_H
+    ) -> None:
+        """Add a post's first `until_h` hours, after scaling all earlier posts by `kept`."""
         hour = posted_at / 3600 % 24
-        _add_post(self.by_hour, self.by_age, hour, cascade.ages_h, cascade.counts, kept)
+        _add_post(self.by_hour, self.by_age, hour, cascade.ages_h, cascade.counts, kept, until_h)
 
 
 @kernel(inline="always")
@@ -70,18 +72,19 @@ def _add_post(
     ages_h: np.ndarray,
     counts: np.ndarray,
     kept: float,
+    until_h: int,
 ) -> None:
     first = int(posted_hour)
     forwards, shape = np.zeros(LIFETIME_H), np.zeros(LIFETIME_H)
     total, total_shape, total_activity = 0.0, 0.0, 0.0
     for i in range(len(ages_h)):
         age = int(posted_hour + ages_h[i]) - first
-        if _SKIPPED_H <= age < LIFETIME_H:
+        if _SKIPPED_H <= age < until_h:
             forwards[age] += counts[i]
             total += counts[i]
     for hour in range(24):
         total_activity += _activity(by_hour, hour)
-    for age in range(_SKIPPED_H, LIFETIME_H):
+    for age in range(_SKIPPED_H, until_h):
         seen = by_age[0, age] + _PRIOR_POSTS * _USUAL_PROFILE[age]
         profile = seen / (by_age[1, age] + _PRIOR_POSTS)
         activity = _activity(by_hour, first + age) * 24 / total_activity
@@ -90,7 +93,7 @@ def _add_post(
 
     weight = total / (total + _HALF_WEIGHT_FORWARDS)
     size = weight / total_shape
-    for age in range(_SKIPPED_H, LIFETIME_H):
+    for age in range(_SKIPPED_H, until_h):
         forwards[age] /= total + _HALF_WEIGHT_FORWARDS
         activity = _activity(by_hour, first + age) * 24 / total_activity
         by_age[0, age] = kept * by_age[0, age] + forwards[age]
@@ -98,6 +101,6 @@ def _add_post(
     for hour in range(24):
         by_hour[0, hour] *= kept
         by_hour[1, hour] *= kept
-    for age in range(_SKIPPED_H, LIFETIME_H):
+    for age in range(_SKIPPED_H, until_h):
         by_hour[0, (first + age) % 24] += forwards[age]
         by_hour[1, (first + age) % 24] += size * shape[age]

@@ -95,9 +95,9 @@ class Metrics:
         self._scored.inc(sum(len(each.ages_h) for each in scored))
         self._covered.inc(sum(each.coverage * len(each.ages_h) for each in scored))
         for model in _COMPARED:
-            errors = [getattr(each, model) for each in scored]
-            self._within_20.labels(model).inc(sum(sum(each.within_20) for each in errors))
-            self._error.labels(model).inc(sum(sum(each.percentage_error) for each in errors))
+            means = [(getattr(each, model), len(each.ages_h)) for each in scored]
+            self._within_20.labels(model).inc(sum(round(of.accuracy * ages) for of, ages in means))
+            self._error.labels(model).inc(sum(of.mape * ages for of, ages in means))
 
     def position(self, partition: int, lag_messages: int, lag_s: float, live_posts: int) -> None:
         self._lag_messages.labels(partition).set(lag_messages)

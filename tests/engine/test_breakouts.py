@@ -45,6 +45,13 @@ def test_a_post_that_stalls_ends_its_episode():
     assert "fallen behind" in ended.why
 
 
+def test_a_second_wave_after_falling_behind_is_a_new_episode():
+    driven = Driven(Rules(breakout=BreakoutRules(sizes=(1000,))))
+    alerts = driven.live("a", np.append(np.linspace(0.001, 0.1, 330), np.linspace(7, 8, 2000)))
+    assert [alert.status for alert in alerts] == ["started", "ended"] * 2
+    assert len({alert.episode for alert in alerts}) == 2
+
+
 def test_a_post_that_keeps_growing_ends_at_48_hours():
     alerts = Driven().live("a", np.linspace(0.01, 47, 3000))
     assert (alerts[-1].status, alerts[-1].time) == ("ended", T0 + 48 * 3600)

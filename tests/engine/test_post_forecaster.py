@@ -19,7 +19,7 @@ def test_sehp_publishes_the_papers_curve_inside_its_interval():
     assert (forecast.model, forecast.ages_h) == ("sehp", list(range(7, 49)))
     assert forecast.count == fit_sehp(ages[ages <= 6], 6).forecast(forecast.ages_h).tolist()
     assert (np.diff([forecast.low, forecast.count, forecast.high], axis=0) >= 0).all()
-    assert all(each.published == each.sehp for each in driven.out.evaluations)
+    assert all(each.published.mape == each.sehp.mape for each in driven.out.evaluations)
 
 
 def test_evaluations_score_each_published_hour_once():
@@ -48,8 +48,9 @@ def test_evaluations_score_each_published_hour_once():
                 (part.no_growth, forecast.observed),
             ):
                 errors = abs(guess - actual) / actual
-                assert scores.percentage_error == pytest.approx(errors, abs=1e-4)
-                assert scores.within_20 == (errors <= 0.2).tolist()
+                if scores is part.published:
+                    assert scores.percentage_error == pytest.approx(errors, abs=1e-4)
+                    assert scores.within_20 == (errors <= 0.2).tolist()
                 assert scores.mape == pytest.approx(errors.mean(), abs=1e-4)
                 assert scores.accuracy == pytest.approx((errors <= 0.2).mean(), abs=1e-4)
 
@@ -84,10 +85,24 @@ def test_forecast_works_at_any_age_and_count_and_changes_nothing(model, age_h, s
     assert driven.commit() == {}
 
 
-def test_only_finished_posts_with_a_whole_history_teach():
+def test_a_young_model_also_learns_from_the_first_day_of_a_post():
+    driven, probe = Driven(), view("next", fading(300), 1)
+
+    def taught_by_a_day():
+        before = driven.forecaster.forecast(probe)
+        driven.live("steady", np.linspace(0, 48, 2000), until_h=24)
+        return driven.forecaster.forecast(probe).count[-1] - before.count[-1]
+
+    assert taught_by_a_day() > 0
+    for number in range(200):
+        driven.live(str(number), fading(20))
+    assert taught_by_a_day() == 0
+
+
+def test_partial_posts_and_those_under_a_day_old_never_teach():
     driven, probe = Driven(), view("next", fading(300), 1)
     before = driven.forecaster.forecast(probe)
-    driven.live("unfinished", fading(500), until_h=24)
+    driven.live("unfinished", fading(500), until_h=23)
     driven.live("partial", fading(500), partial=True)
     assert driven.forecaster.forecast(probe) == before
     assert all(each.partial_history for each in driven.out.evaluations if each.post_id == "partial")

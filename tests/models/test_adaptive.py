@@ -43,9 +43,11 @@ def test_features_match_direct_sums():
     assert span == pytest.approx(math.log(48 / clock_time(6.5)))
 
     actual = np.empty(len(KNOTS))
-    count_at_knots(cascade.ages_h, cascade.counts, PACE, span, actual)
+    assert count_at_knots(cascade.ages_h, cascade.counts, PACE, span, 48, actual) == len(KNOTS)
     knot_times = clock_time(6.5) * np.exp(KNOTS * span)
     assert actual.tolist() == [(clock_time(ages) <= time + 1e-9).sum() for time in knot_times]
+    elapsed = count_at_knots(cascade.ages_h, cascade.counts, PACE, span, 24, actual)
+    assert elapsed == (knot_times <= 24).sum()
 
 
 def test_newton_direction_matches_a_library_solve():

@@ -128,8 +128,8 @@ async def test_accuracy_is_the_mean_over_every_scored_hour(api):
     ]
     [row] = [row for row in (await get(api, "accuracy"))["ages"] if row["age_h"] == 6]
     for model in ("published", "sehp", "no_growth"):
-        errors = np.concatenate([getattr(each, model).percentage_error for each in scored])
-        assert row[f"{model}_mape"] == pytest.approx(errors.mean(), abs=1e-3)
+        mapes = [getattr(each, model).mape for each in scored for _ in each.ages_h]
+        assert row[f"{model}_mape"] == pytest.approx(np.mean(mapes), abs=1e-3)
     assert row["finished"] == sum(each.final for each in scored)
 
 

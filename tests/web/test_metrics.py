@@ -7,7 +7,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.messages.base import reject
-from stream_hawkes.messages.posts import Errors, Evaluation
+from stream_hawkes.messages.posts import Errors, Evaluation, MeanErrors
 from stream_hawkes.web.metrics import STALLED_AFTER_S, Metrics
 
 EVALUATION = Evaluation(
@@ -22,9 +22,9 @@ EVALUATION = Evaluation(
     final=False,
     ages_h=[7, 8],
     actual=[100, 100],
-    published=Errors([0.1, 0.3], [True, False], 0.2, 0.5),
-    sehp=Errors([0.4, 0.4], [False, False], 0.4, 0.0),
-    no_growth=Errors([0.5, 0.5], [False, False], 0.5, 0.0),
+    published=Errors(0.2, 0.5, [0.1, 0.3], [True, False]),
+    sehp=MeanErrors(0.4, 0.0),
+    no_growth=MeanErrors(0.5, 0.0),
     coverage=0.5,
 )
 
