@@ -29,13 +29,16 @@ def in_time_order(*parts):
 class Stream:
     """An engine, everything it has put out, and what a store would hold."""
 
-    def __init__(self, **settings):
+    def __init__(self, min_news=0, **settings):
+        self.min_news = min_news
         self.settings, self.stored, self.out, self.position = Settings(**settings), {}, Outputs(), 0
         self.restart()
 
     def restart(self):
         self.state = State(self.stored)
-        self.engine = SeriesEngine(self.settings, self.state, "volumes", Rules())
+        self.engine = SeriesEngine(
+            self.settings, self.state, "volumes", Rules(), None, self.min_news
+        )
 
     def feed(self, *parts):
         """Process and commit. Returns the bytes written."""

@@ -113,7 +113,7 @@ def _draw_series(axes: Axes, panel: Panel) -> None:
     times = np.arange(-len(past), horizon) * forecast.bin_s / unit_s
     ahead = times[len(past) :]
     seen = past if panel.actual is None else np.append(past, panel.actual)
-    axes.plot(times[: len(seen)], seen, color=INK, lw=0.8, alpha=0.7, label="Actual")
+    axes.plot(times[: len(seen)], seen, color=INK, lw=0.7, alpha=0.55, label="Actual")
     if panel.hip is not None:
         hip = np.minimum(panel.hip[-len(times) :], 1e100)
         axes.plot(times[-len(hip) :], hip, color=ORANGE, lw=1.2, label="Published HIP")
@@ -123,7 +123,7 @@ def _draw_series(axes: Axes, panel: Panel) -> None:
     )
     axes.axvline(0, color=GREY, lw=0.8, ls=":")
     top = max(np.nanmax(seen), *forecast.high, 1.0)
-    if top > 30 * max(np.nanmedian(seen), 1.0):
+    if top > 15 * max(np.median(forecast.high), 3.0):
         axes.set_yscale("symlog", linthresh=1)
         axes.set_ylim(min(np.nanmin(seen), *forecast.low) / 2, 2 * top)
     else:

@@ -12,6 +12,7 @@ Everything is decided row by row, so batch boundaries change nothing.
 """
 
 import math
+from collections import defaultdict
 
 import msgspec
 import numpy as np
@@ -45,6 +46,7 @@ class SeriesEngine:
     """The series of one partition. Its tables' names start with `name`.
 
     `networks` stands in for the shipped correction, to score one that has not seen these series.
+    With `min_news`, a periodic refit waits until that many counts have come or were forecast.
     """
 
     def __init__(
@@ -54,15 +56,16 @@ class SeriesEngine:
         name: str,
         rules: Rules,
         networks: Networks | None = None,
+        min_news: float = 0.0,
     ) -> None:
         self._settings = settings
         self._rules = rules
         self._heads = state.table(name, Series)
         self._bins = Bins(state, name)
-        self._forecaster = SeriesForecaster(state, name, self._bins, networks)
+        self._forecaster = SeriesForecaster(state, name, self._bins, networks, min_news)
         self._sweeps = state.table(f"{name}_sweeps", Sweeps)
-        # Within a batch: each series' first unwatched bin, and the counts from there on.
-        self._unwatched: dict[str, tuple[int, list[float]]] = {}
+        # Within a batch: each series' newest counts, not yet stored or shown to the detector.
+        self._appended: defaultdict[str, list[float]] = defaultdict(list)
 
     @property
     def series_ids(self) -> list[str]:
@@ -75,26 +78,22 @@ class SeriesEngine:
         sweeps = self._sweeps.put("", self._sweeps.rows.get("") or Sweeps())
         columns = events.time, events.count, events.stimulus, events.bin_s
         rows = zip(*(c.tolist() for c in (*columns, events.source, events.position)), strict=True)
-        for series_id, row, received_at in zip(
-            events.key.tolist(), rows, events.received_at.tolist(), strict=True
+        heads, plain = self._heads.rows, grid.plain_counts(events).tolist()
+        for series_id, row, is_plain, received_at in zip(
+            events.key.tolist(), rows, plain, events.received_at.tolist(), strict=True
         ):
-            if fault := grid.fault_in(row, received_at):
-                _reject(series_id, row, *fault, out)
+            series = heads.get(series_id)
+            if is_plain and series and series.awaits(row):
+                self._append(series_id, series, row[1], out)
+            elif not (series := self._take_checked(series_id, row, received_at, out)):
                 continue
-            if math.isnan(row[1]) and math.isnan(row[2]):
-                continue
-            rejected = len(out.rejected)
-            self._take(series_id, row, out)
-            if len(out.rejected) == rejected:
-                series = self._heads.rows[series_id]
-                series.heard_in_sweep, series.heard_at = sweeps.number, sweeps.present
-            self._heads.touch(series_id)
+            series.heard_in_sweep, series.heard_at = sweeps.number, sweeps.present
             sweeps.rows_left -= 1
             if not sweeps.rows_left:
-                for idle in sorted(sweep(sweeps, self._heads.rows, self._expiry_s)):
+                for idle in sorted(sweep(sweeps, heads, self._expiry_s)):
                     self._expire(idle, out)
-        for series_id in list(self._unwatched):
-            self._watch(series_id, out)
+        for series_id in list(self._appended):
+            self._flush(series_id, out)
 
     def forecast(
         self, series_id: str, planned: np.ndarray | None = None, as_of: float | None = None
@@ -148,7 +147,7 @@ class SeriesEngine:
         return self._spans(series).expiry * series.bin_s
 
     def _expire(self, series_id: str, out: Outputs) -> None:
-        self._watch(series_id, out)
+        self._flush(series_id, out)
         series = self._heads.rows[series_id]
         for row in series.held:
             _reject_held(series_id, series, row, out)
@@ -156,10 +155,24 @@ class SeriesEngine:
         out.skipped["idle series forgotten"] += 1
 
     def _start(self, series_id: str, bin_s: float, origin: float, out: Outputs) -> Series:
-        self._watch(series_id, out)
+        self._flush(series_id, out)
         self.drop(series_id)
         series = Series(float(bin_s), origin, new_watch(bin_s), unbroken_since=origin)
         return self._heads.put(series_id, series)
+
+    def _take_checked(
+        self, series_id: str, row: Row, received_at: float, out: Outputs
+    ) -> Series | None:
+        """Take any row. Returns its series, unless the row was empty or one was rejected."""
+        if fault := grid.fault_in(row, received_at):
+            _reject(series_id, row, *fault, out)
+            return None
+        if math.isnan(row[1]) and math.isnan(row[2]):
+            return None
+        rejected = len(out.rejected)
+        self._take(series_id, row, out)
+        self._heads.touch(series_id)
+        return self._heads.rows[series_id] if len(out.rejected) == rejected else None
 
     def _take(self, series_id: str, row: Row, out: Outputs) -> None:
         series = self._heads.rows.get(series_id)
@@ -240,28 +253,33 @@ class SeriesEngine:
                 self._replan(series_id, series, spans, index, out)
             return
         if not series.observed:
-            series.end = series.refit_at = index
-        series.observed += math.isnan(self._bins.counts.set(series_id, index, count))
-        series.only_row = row if series.observed == 1 else None
-        if index >= series.end:
-            if not grid.on_grid(time, series.origin, series.bin_s):
-                self._watch(series_id, out)
-                grid.follow_clocks(series, index, time)
-            self._advance(series_id, series, spans, index, count, out)
+            series.end = index
+        series.only_row = None if series.observed else row
+        if index == series.end and grid.on_grid(time, series.origin, series.bin_s):
+            return self._append(series_id, series, count, out)
 
-    def _advance(
-        self, series_id: str, series: Series, spans: Spans, index: int, count: float, out: Outputs
-    ) -> None:
-        _, unwatched = self._unwatched.setdefault(series_id, (series.end, []))
-        if index > series.end:
-            unwatched += [math.nan] * (index - series.end)
-            if index > series.end + _UNBROKEN_GAP_BINS:
-                series.unbroken_since = series.start_of(index)
-        unwatched.append(count)
-        series.end, series.plans = index + 1, 0
-        due = series.end >= series.refit_at or count > series.alarm
-        if due and series.observed >= MIN_OBSERVED_BINS:
-            self._publish(series_id, series, spans, out)
+        self._flush(series_id, out)
+        if index < series.end:
+            series.observed += math.isnan(self._bins.counts.set(series_id, index, count))
+            return
+        if not grid.on_grid(time, series.origin, series.bin_s):
+            grid.follow_clocks(series, index, time)
+        if index > series.end + _UNBROKEN_GAP_BINS:
+            series.unbroken_since = time
+        self._appended[series_id] = [math.nan] * (index - series.end)
+        series.end = index
+        self._append(series_id, series, count, out)
+
+    def _append(self, series_id: str, series: Series, count: float, out: Outputs) -> None:
+        """Take the count of bin `series.end`."""
+        self._appended[series_id].append(count)
+        series.end = end = series.end + 1
+        series.observed += 1
+        series.plans = 0
+        series.news_wanted -= count
+        due = end >= (series.stale_at if series.news_wanted > 0 else series.refit_at)
+        if (due or count > series.alarm) and series.observed >= MIN_OBSERVED_BINS:
+            self._publish(series_id, series, self._spans(series), out)
 
     def _replan(
         self, series_id: str, series: Series, spans: Spans, index: int, out: Outputs
@@ -273,20 +291,21 @@ class SeriesEngine:
             self._publish(series_id, series, spans, out)
 
     def _publish(self, series_id: str, series: Series, spans: Spans, out: Outputs) -> None:
-        self._watch(series_id, out)
+        self._flush(series_id, out)
         self._forecaster.publish(series_id, series, spans, out)
 
-    def _watch(self, series_id: str, out: Outputs) -> None:
-        """Show the detector the new bins, with what was forecast before they arrived."""
-        if not (unwatched := self._unwatched.pop(series_id, None)):
+    def _flush(self, series_id: str, out: Outputs) -> None:
+        """Store the appended bins, and show them to the detector with what was forecast."""
+        if not (appended := self._appended.pop(series_id, None)):
             return
-        start, counts = unwatched
-        series = self._heads.rows[series_id]
+        series, counts = self._heads.rows[series_id], np.array(appended)
+        start = series.end - len(counts)
+        self._bins.counts.write(series_id, start, counts)
+        self._heads.touch(series_id)
+        starts = series.origin + series.bin_s * np.arange(start, series.end)
+        expected = self._forecaster.expected(series_id, start, series.end)
         assert series.watch is not None
-        end = start + len(counts)
-        starts = np.array([series.start_of(index) for index in range(start, end)])
-        expected = self._forecaster.expected(series_id, start, end)
-        observe(series.watch, series_id, starts, np.array(counts), expected, self._rules, out)
+        observe(series.watch, series_id, starts, counts, expected, self._rules, out)
 
 
 def _might_be_right(series: Series, spans: Spans, time: float) -> bool:

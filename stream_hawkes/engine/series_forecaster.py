@@ -50,7 +50,10 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 
 class SeriesForecaster:
-    def __init__(self, state: State, name: str, bins: Bins, networks: Networks | None) -> None:
+    def __init__(
+        self, state: State, name: str, bins: Bins, networks: Networks | None, min_news: float
+    ) -> None:
+        self._min_news = float(min_news)
         self._networks = networks
         self._name = name
         self._bins = bins
@@ -90,13 +93,18 @@ class SeriesForecaster:
             record.trials.append(trial)
             self._records.touch(series_id)
 
-        wait = min(spans.refit - end % spans.refit, spans.trial - end % spans.trial)
+        until_trial = spans.trial - end % spans.trial
+        soonest = min(spans.refit - end % spans.refit, until_trial)
+        series.news_wanted = self._min_news
         if history.counts[-1] > series.alarm:
-            wait = min(wait, _BINS_TO_WATCH_A_SURGE)
-        series.refit_at = end + wait
-        series.alarm = 1.5 * max(forecast.high[:wait]) + 10
+            soonest, series.news_wanted = min(soonest, _BINS_TO_WATCH_A_SURGE), 0.0
+        expected = prediction.bounds[1, :until_trial]
+        foreseen = int(expected.cumsum().searchsorted(series.news_wanted)) + 1
+        latest = min(max(soonest, foreseen), until_trial)
+        series.refit_at, series.stale_at = float(end + soonest), float(end + latest)
+        series.alarm = 1.5 * max(forecast.high[:latest]) + 10
         packed = encode_row(forecast) if self._tracked else b""
-        self._latest.put(series_id, Latest(end, prediction.bounds[1, :wait].copy(), packed))
+        self._latest.put(series_id, Latest(end, expected[:latest].copy(), packed))
 
     def expected(self, series_id: str, start: int, end: int) -> np.ndarray:
         """What the latest forecast said about these bins, NaN where it does not reach."""

@@ -5,7 +5,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from itertools import pairwise
 
+import numpy as np
+
 from stream_hawkes.engine.series_rows import Row, Series
+from stream_hawkes.events import Events
 from stream_hawkes.models.volume_history import DAY_S, HOUR_S
 from stream_hawkes.settings.volumes import NARROWEST_BIN_S, WIDEST_BIN_S
 
@@ -18,6 +21,12 @@ TOLERANCE_S = 0.001
 _CLOCK_SKEW_S = 300.0
 LAST_TIME = 1e11
 _MONTHS_WHEN_CLOCKS_CHANGE = (3, 4, 9, 10, 11)
+
+
+def plain_counts(events: Events) -> np.ndarray:
+    """Which rows have a sound count and no stimulus."""
+    sound = (events.count >= 0) & (events.count <= MAX_VALUE) & (events.time <= events.received_at)
+    return sound & np.isnan(events.stimulus)
 
 
 def fault_in(row: Row, received_at: float) -> tuple[str, str] | None:

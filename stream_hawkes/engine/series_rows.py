@@ -67,7 +67,10 @@ class Series(msgspec.Struct, array_like=True, gc=False):
     first_block: int = 0  # block means are kept from here up to `first`
     stimulus_end: int | None = None
     observed: int = 0
-    refit_at: int = 0  # the `end` at which the next forecast is due
+    # The next forecast is due at this `end` once `news_wanted` more counts have come, else later.
+    refit_at: float = -math.inf
+    stale_at: float = -math.inf
+    news_wanted: float = 0.0
     alarm: float = math.inf  # a count above this brings the next forecast forward
     plans: int = 0  # planned bins changed since `end` last moved
     # Daily bins before the last change of clocks started at `origin_before + i * bin_s`.
@@ -82,6 +85,15 @@ class Series(msgspec.Struct, array_like=True, gc=False):
 
     def start_of(self, index: int) -> float:
         return self.origin + index * self.bin_s
+
+    def awaits(self, row: Row) -> bool:
+        """Whether this is the next bin of a series in good order, as nearly every row is."""
+        return (
+            row[0] == self.origin + self.end * self.bin_s
+            and (row[3] == self.bin_s or row[3] != row[3])
+            and self.observed > 1
+            and not self.held
+        )
 
 
 def page_keys(series_id: str, start: int, end: int) -> list[str]:
@@ -107,15 +119,20 @@ class Column:
 
     def set(self, series_id: str, index: int, value: float) -> float:
         """Return the value that was there."""
+        page = self._page_to_change(series_id, index)
+        previous, page[index % PAGE_BINS] = page.item(index % PAGE_BINS), value
+        return previous
+
+    def write(self, series_id: str, start: int, values: np.ndarray) -> None:
+        while len(values):
+            room = self._page_to_change(series_id, start)[start % PAGE_BINS :][: len(values)]
+            room[:] = values[: len(room)]
+            start, values = start + len(room), values[len(room) :]
+
+    def _page_to_change(self, series_id: str, index: int) -> np.ndarray:
         key = f"{index // PAGE_BINS}:{series_id}"
         page = self._table.rows.get(key)
-        if page is None:
-            page = self._table.put(key, _EMPTY_PAGE.copy())
-        previous = page.item(index % PAGE_BINS)
-        if previous != value:
-            page[index % PAGE_BINS] = value
-            self._table.touch(key)
-        return previous
+        return self._table.put(key, _EMPTY_PAGE.copy() if page is None else page)
 
     def read(self, series_id: str, start: int, end: int) -> np.ndarray:
         return read_pages(self._table.rows, series_id, start, end)

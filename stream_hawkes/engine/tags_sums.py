@@ -24,6 +24,8 @@ from stream_hawkes.settings import Settings
 
 # A tag becomes a series with this many mentions in the recent bins, until a day passes with none.
 MIN_MENTIONS = 10
+# A quiet tag is refitted after this many mentions, not every hour: fewer are mostly noise.
+MENTIONS_PER_REFIT = 300
 # Counts that may wait for a partition that has fallen behind. Then their bins become missing.
 MAX_WAITING = 1_000_000
 _BIN_OVERHEAD = 5
@@ -52,7 +54,7 @@ class TagSums:
     def __init__(
         self, number: int, partitions: int, settings: Settings, state: State, rules: Rules
     ) -> None:
-        self.series = SeriesEngine(settings, state, "tags", rules)
+        self.series = SeriesEngine(settings, state, "tags", rules, min_news=MENTIONS_PER_REFIT)
         self._watched = rules.watch.tags
         self._bin_s = settings.tag_bin
         self._max_tags = math.ceil(settings.max_tags / partitions)

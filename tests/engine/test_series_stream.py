@@ -48,7 +48,7 @@ def by_id(outputs):
 @pytest.mark.parametrize("seed", range(3))
 def test_batches_and_restarts_change_nothing(seed):
     events = untidy_rows(seed)
-    whole, pieces = fed(events), Stream()
+    whole, pieces = fed(events, min_news=300 * seed), Stream(min_news=300 * seed)
     cuts = np.flatnonzero(np.random.default_rng(seed).random(len(events)) < 0.3)
     for number, piece in enumerate(np.split(np.arange(len(events)), cuts)):
         pieces.feed(events[piece])
@@ -81,6 +81,12 @@ def test_refits_are_periodic_and_do_not_change_what_is_learned():
     assert len(seldom.out.forecasts) == 1 + 4 * 3
     assert seldom.out.evaluations == hourly.out.evaluations
     assert seldom.forecast() == hourly.forecast() == hourly.out.forecasts[-1]
+
+
+def test_with_min_news_only_a_busy_series_is_refitted_every_hour():
+    quiet, busy = (fed(rows(noise(288, mean), width=300), min_news=300) for mean in (1, 50))
+    assert (len(quiet.out.forecasts), len(busy.out.forecasts)) == (1 + 3, 1 + 24)
+    assert quiet.forecast() == fed(rows(noise(288, 1), width=300)).forecast()
 
 
 def test_a_surge_is_answered_before_the_next_refit():
