@@ -21,6 +21,7 @@ from tests.formats import writers
 
 BATCH = 2000
 ROUNDS = 7
+POSTS, MEAN_FORWARDS = 4000, 9
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -71,19 +72,35 @@ def native_cases(acts: list[writers.Act]) -> None:
         print(f"{name:28}{1e6 * seconds / len(clean):8.2f}")
 
 
-def platform_cases(acts: list[writers.Act]) -> None:
-    """Against short native messages of the same acts, and against native ones of equal content."""
-    short = decoding(writers.lines(writers.native, acts), Settings())
-    print("\nPlatform           bytes  µs each  rate / short  rate / equal  MB/s")
+def platform_cases() -> None:
+    """Against the shortest native messages of the same acts, and native ones of the same rows.
+
+    Each round has new posts and times, so that no decoder gains from the round before.
+    """
+    stories = [
+        writers.story(POSTS, MEAN_FORWARDS, seed, start=writers.START + seed * 200_000)
+        for seed in range(1, ROUNDS + 1)
+    ]
+    print(f"\n{'':33}rate against native messages that are")
+    print("Platform          bytes  µs each  shortest (µs)  of the same rows (µs, bytes)")
     for name, (shape, write) in writers.SHAPES.items():
-        values = writers.lines(write, acts)
-        work = decoding(values, Settings(format=shape))
-        equal = decoding(encode_native(Events.concat(work(None))), Settings())
-        seconds, short_s, equal_s = best_seconds(work, short, equal)
+        if shape == "native":
+            continue
+        rounds = []
+        for acts in stories:
+            # Each is timed just after it is written, so none is colder in memory than another.
+            short_s = cpu_seconds(decoding(writers.lines(writers.native, acts), Settings()))
+            values = writers.lines(write, acts)
+            work = decoding(values, Settings(format=shape))
+            seconds = cpu_seconds(work)
+            same_rows = encode_native(Events.concat(work(None)))
+            same_s = cpu_seconds(decoding(same_rows, Settings()))
+            rounds.append(1e6 * np.array([seconds, short_s, same_s]) / len(values))
+        each, short_each, same_each = np.min(rounds, axis=0)
         print(
-            f"{name:18}{mean_size(values):6.0f}{1e6 * seconds / len(values):9.2f}"
-            f"{short_s / seconds:14.2f}{equal_s / seconds:14.2f}"
-            f"{sum(map(len, values)) / seconds / 1e6:6.0f}"
+            f"{name:17}{mean_size(values):6.0f}{each:9.2f}"
+            f"{short_each / each:8.2f} ({short_each:.2f})"
+            f"{same_each / each:18.2f} ({same_each:.2f}, {mean_size(same_rows):.0f})"
         )
 
 
@@ -99,8 +116,7 @@ def file_case(path: str) -> None:
 
 
 if __name__ == "__main__":
-    story = writers.story(posts=4000, mean_forwards=9)
-    native_cases(story)
-    platform_cases(story)
+    native_cases(writers.story(POSTS, MEAN_FORWARDS))
+    platform_cases()
     for argument in sys.argv[1:]:
         file_case(argument)

@@ -16,6 +16,7 @@ from stream_hawkes.formats.checks import checked
 from stream_hawkes.formats.decoded import Decoded, rejection
 from stream_hawkes.formats.message import Message, Parsed, Volume, as_events
 from stream_hawkes.formats.native import LooseParser
+from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, untimed_events
 from stream_hawkes.formats.refusals import Refusal
 from stream_hawkes.formats.screening import screened
 from stream_hawkes.messages.base import Rejected
@@ -23,9 +24,10 @@ from stream_hawkes.settings.input import InputSettings
 
 __all__ = ["Decoded", "Decoder"]
 
-Parser = Callable[[bytes], Parsed]
+Parser = Callable[[bytes], Parsed | Rows]
 
 EMPTY = "empty"
+_ONE_ROW = {Message, Volume, Row}
 _FAILURES = (Refusal, ValueError, RecursionError)
 _NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)\s*[,}]")
 _LONE_SURROGATE = re.compile(rb"(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]")
@@ -39,7 +41,8 @@ class Decoder:
         if settings.format != "native":
             if settings.field:
                 raise InputError(f"--field maps your own JSON, so drop --format {settings.format}")
-            self._parsers = [import_module(f"{__package__}.platforms.{settings.format}").parse]
+            self._platform = import_module(f"{__package__}.platforms.{settings.format}")
+            self._parsers = [self._platform.parse]
         elif settings.field:
             self._parsers = [LooseParser(settings)]
         else:
@@ -57,18 +60,16 @@ class Decoder:
         parsed, retried = self._parse(usable)
         for index, refusal in too_big.items():
             parsed[index] = refusal
-        positions = np.asarray(positions, np.int64)
+        positions = offsets = np.asarray(positions, np.int64)
         received_at = np.ascontiguousarray(received_at, np.float64)
 
         rejected: list[Rejected] = []
         skipped: Counter[str] = Counter()
         # Clean native messages give one row each, so only the others need a look.
-        suspects = retried if len(self._parsers) > 1 else range(len(parsed))
-        odd = [
-            index
-            for index in suspects
-            if (shape := type(parsed[index])) is not Message and shape is not Volume
-        ]
+        if len(self._parsers) > 1:
+            odd = [index for index in retried if type(parsed[index]) not in _ONE_ROW]
+        else:
+            odd = [index for index, one in enumerate(parsed) if type(one) not in _ONE_ROW]
         origins: Any = range(len(values))
         if odd:
             for index in odd:
@@ -79,7 +80,20 @@ class Decoder:
             parsed, origins = _flattened(parsed, odd)
             positions, received_at = positions[origins], received_at[origins]
 
-        events = as_events(parsed, source, positions, received_at)
+        if self._format == "native":
+            events = as_events(parsed, source, positions, received_at)
+        else:
+            events = untimed_events(parsed, source, positions, received_at)
+            faults: Faults = {}
+            self._platform.set_times(events, parsed, faults)
+            if faults:
+                refused = {origins[row]: faults[row] for row in sorted(faults, reverse=True)}
+                rejected += (
+                    rejection(why, source, offsets[index], values[index])
+                    for index, why in refused.items()
+                )
+                kept = ~np.isin(origins, list(refused))
+                events, origins = events[kept], np.asarray(origins)[kept]
         events = checked(events, rejected, lambda row: values[origins[row]])
         rejected.sort(key=lambda one: one.position)
         return Decoded(events, rejected, skipped)
@@ -99,7 +113,7 @@ class Decoder:
             else:
                 return parsed, retried
 
-    def _retry(self, value: bytes) -> Parsed | Refusal:
+    def _retry(self, value: bytes) -> Parsed | Rows | Refusal:
         if not (value := value.removeprefix(codecs.BOM_UTF8).strip()):
             return EMPTY
         for parse in self._parsers[1:-1]:

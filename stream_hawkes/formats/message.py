@@ -69,7 +69,7 @@ def as_events(
     amounts = np.full((3, size), nan)
     if VOLUME in kinds:
         for amount, name in zip(amounts, ("count", "stimulus", "bin_s"), strict=True):
-            amount[:] = _numbers([getattr(message, name, nan) for message in messages])
+            amount[:] = number_column([getattr(message, name, nan) for message in messages])
     sources = np.empty(size, object)
     sources.fill(source)
     details = [
@@ -78,10 +78,10 @@ def as_events(
     return Events(
         kind=np.frombuffer(kinds, np.uint8),
         key=_identifiers([message.key for message in messages]),
-        time=_numbers([message.time for message in messages]),
-        posted_at=_numbers([message.posted_at for message in messages]),
+        time=number_column([message.time for message in messages]),
+        posted_at=number_column([message.posted_at for message in messages]),
         event_id=_identifiers([message.event_id for message in messages]),
-        followers=_numbers([message.followers for message in messages]),
+        followers=number_column([message.followers for message in messages]),
         tags=np.fromiter([NORMAL_TAGS[message.tags] for message in messages], object, size),
         details=np.fromiter(details, object, size),
         count=amounts[0],
@@ -99,7 +99,7 @@ def _identifiers(ids: list[Any]) -> np.ndarray:
     return np.fromiter(ids, object, len(ids))
 
 
-def _numbers(values: list[Any]) -> np.ndarray:
+def number_column(values: list[Any]) -> np.ndarray:
     column = np.empty(len(values))
     try:
         # Twice as fast as NumPy's own conversion of a list.

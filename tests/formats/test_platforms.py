@@ -165,3 +165,28 @@ def test_a_weibo_repost_from_a_web_page():
     (row,) = rows(decode(repost, format="weibo"))
     assert (row["time"], row["followers"], row["tags"]) == (T + 95, 12000, ("渡轮 停航",))
     assert row["details"].text == "#渡轮 停航#甲&乙\n丙"
+
+
+def test_weibos_subscription_stream():
+    pushed = {"type": "status", "event": "add", "status": writers.weibo(FORWARD)}
+    comment = {"type": "comment", "event": "add", "comment": {}}
+    decoded = decode({"id": 1, "text": pushed}, {"id": 2, "text": comment}, format="weibo")
+    assert rows(decoded) == rows(decode(writers.weibo(FORWARD), format="weibo"))
+    assert (decoded.rejected, decoded.skipped.total()) == ([], 1)
+
+
+def test_a_bad_time_costs_its_whole_message_and_no_other():
+    quoted = writers.mastodon_status(POST) | {"created_at": "2026-02-30T08:00:00Z"}
+    quote = writers.mastodon_status(QUOTE) | {"quote": {"quoted_status": quoted}}
+    east = writers.mastodon_status(FORWARD) | {"created_at": "2026-03-02T16:01:35+08:00"}
+    early = writers.mastodon_status(FORWARD) | {"created_at": "2026-03-01T08:00:00Z"}
+    decoded = decode(None, quote, east, early, format="mastodon")
+    assert decoded.events.time.tolist() == [T + 95]
+    assert faults(decoded) == [(1, "bad time"), (3, "forward before its post")]
+    assert writers.mastodon_status(FORWARD)["id"] in decoded.rejected[1].message
+
+
+def test_both_versions_of_x_in_one_batch():
+    messages = [write(act) for act in (POST, FORWARD) for write in (writers.x_v1, writers.x_v2)]
+    alone = [row for message in messages for row in rows(decode(message, format="x"))]
+    assert rows(decode(*messages, format="x")) == alone

@@ -25,14 +25,14 @@ class Act:
         return f"madeup_{self.number}"
 
 
-def story(posts, mean_forwards, seed=0, spread_s=3600):
+def story(posts, mean_forwards, seed=0, spread_s=3600, start=START):
     """Acts in time order. Three posts in ten have a tag."""
     random = np.random.default_rng(seed)
     acts = []
     for _ in range(posts):
         tag = f"ferry{random.integers(20)}" if random.random() < 0.3 else None
         text = f"The made-up ferry number {len(acts)} is cancelled, and buses run until Friday"
-        time = START + int(random.integers(spread_s))
+        time = start + int(random.integers(spread_s))
         acts.append(post := Act(len(acts), time, int(random.integers(9000)), text, tag))
         for age_s in 600 * random.pareto(0.8, random.geometric(1 / (mean_forwards + 1)) - 1):
             time = post.time + 1 + int(age_s) % 170_000

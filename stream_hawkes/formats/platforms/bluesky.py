@@ -4,26 +4,23 @@ Times are Jetstream's, since a record's `createdAt` is whatever its client claim
 when the original was made only through the TID that ends its URI, so posts use their TID too.
 """
 
-import re
-from functools import lru_cache
 from math import nan
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
+from stream_hawkes.events import DELETE, FORWARD, POST, Details, Events
 from stream_hawkes.formats import refusals
-from stream_hawkes.formats.message import Message, Moment, Parsed, TextId
+from stream_hawkes.formats.message import Moment, TextId, number_column
 from stream_hawkes.formats.native import OTHER_MESSAGE
-from stream_hawkes.formats.platforms.common import CACHED, Number, Shape, hashtags_in
+from stream_hawkes.formats.platforms.common import Number, Shape, hashtags_in, normal_tags
+from stream_hawkes.formats.platforms.rows import Faults, Row, Rows
+from stream_hawkes.formats.platforms.stamps import seconds_in_tids
 from stream_hawkes.formats.refusals import KEPT_CHARS, MAX_AHEAD_S, Refusal
-from stream_hawkes.formats.tags import within_limits
 
 POSTS, REPOSTS = "app.bsky.feed.post", "app.bsky.feed.repost"
 
-_TID = re.compile("[2-7a-j][2-7a-z]{12}")
-_TO_BASE_32 = bytes.maketrans(
-    b"234567abcdefghijklmnopqrstuvwxyz", b"0123456789abcdefghijklmnopqrstuv"
-)
 _IN_POST_URI = f"/{POSTS}/"
 # Two of these and the collection make a URI within the limit on ids.
 _UriPart = Annotated[str, msgspec.Meta(max_length=240)]
@@ -81,7 +78,7 @@ _decode = msgspec.json.Decoder(_Frame).decode
 _decode_any = msgspec.json.Decoder(_AnyFrame).decode
 
 
-def parse(value: bytes) -> Parsed:
+def parse(value: bytes) -> Rows:
     try:
         frame = _decode(value)
     except msgspec.ValidationError:
@@ -109,41 +106,41 @@ def parse(value: bytes) -> Parsed:
             if not isinstance(subject := record.subject, _Link) or not subject.uri:
                 raise Refusal(refusals.MISSING, "a repost needs record.subject.uri")
             if _IN_POST_URI in (uri := subject.uri):
-                return Message(uri, "forward", time, _posted_at(uri), f"{did}/{commit.rkey}")
+                return Row(FORWARD, uri, time, "", f"{did}/{commit.rkey}")
         elif collection == POSTS:
             return _post(did, commit.rkey, record, time)
     elif commit.operation == "delete":
         if collection == POSTS:
-            return Message(f"at://{did}/{POSTS}/{commit.rkey}", "delete", time)
+            return Row(DELETE, f"at://{did}/{POSTS}/{commit.rkey}", time)
         if collection == REPOSTS:
             return "a forward taken back"
     return OTHER_MESSAGE
 
 
-def _post(did: str, rkey: str, record: _Record, time: float) -> Parsed:
+def _post(did: str, rkey: str, record: _Record, time: float) -> Rows:
     uri, link = f"at://{did}/{POSTS}/{rkey}", f"https://bsky.app/profile/{did}/post/{rkey}"
-    posted_at = _posted_at(uri)
-    if posted_at > time + MAX_AHEAD_S:
-        raise Refusal(refusals.FUTURE, f"the TID {rkey} is later than Jetstream saw the post")
     if record.facets or record.tags:
         inline = [one.tag for facet in record.facets or () for one in facet.features if one.tag]
-        tags = within_limits([*inline, *(record.tags or ())]) or None
+        tags = normal_tags([*inline, *(record.tags or ())])
     else:
         tags = hashtags_in(record.text)
-    text = record.text[:KEPT_CHARS] or None
-    post = Message(uri, "post", time, posted_at, None, nan, tags, did or None, text, link)
+    details = Details(did or None, record.text[:KEPT_CHARS] or None, link)
+    post = Row(POST, uri, time, "", None, nan, tags, details)
 
     quoted = record.embed
     while quoted and quoted.record:
         quoted = quoted.record
     if quoted and quoted.uri and _IN_POST_URI in quoted.uri:
-        return [post, Message(quoted.uri, "forward", time, _posted_at(quoted.uri), uri)]
+        return [post, Row(FORWARD, quoted.uri, time, "", uri)]
     return post
 
 
-@lru_cache(maxsize=CACHED)
-def _posted_at(uri: str) -> float:
-    tid = uri.rpartition("/")[2]
-    if not _TID.fullmatch(tid):
-        return nan
-    return (int(tid.encode().translate(_TO_BASE_32), 32) >> 10) / 1e6
+def set_times(events: Events, rows: list[Row], faults: Faults) -> None:
+    events.time = number_column([row.time for row in rows])
+    events.posted_at = np.where(events.kind == DELETE, nan, seconds_in_tids(events.key.tolist()))
+    forged = (events.kind == POST) & (events.posted_at > events.time + MAX_AHEAD_S)
+    for index in np.flatnonzero(forged).tolist():
+        tid = rows[index].key.rpartition("/")[2]
+        faults[index] = Refusal(
+            refusals.FUTURE, f"the TID {tid} is later than Jetstream saw the post"
+        )

@@ -9,21 +9,29 @@ from functools import lru_cache
 from math import nan
 
 import msgspec
+import numpy as np
 
+from stream_hawkes.events import DELETE, FORWARD, POST, Details, Events
 from stream_hawkes.formats import refusals
-from stream_hawkes.formats.message import Message, Parsed, TextId
+from stream_hawkes.formats.message import TextId
 from stream_hawkes.formats.native import OTHER_MESSAGE
-from stream_hawkes.formats.platforms.common import Name, Shape, plain_text, seconds_of_rfc3339
+from stream_hawkes.formats.platforms.common import Name, Shape, normal_tags, plain_text
+from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, fill_gaps
+from stream_hawkes.formats.platforms.stamps import seconds_of_rfc3339s
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
-from stream_hawkes.formats.tags import within_limits
+from stream_hawkes.formats.times import seconds_of_date
 
 REMEMBERED_POSTS = 250_000
 
 _NOT_PUBLIC = ("private", "direct")
+_HIDDEN = -1.0
 
 
-class _Account(Shape):
+class _Author(Shape):
     acct: Name | None = None
+
+
+class _Account(_Author):
     followers_count: float | None = nan
 
 
@@ -31,42 +39,46 @@ class _Tag(Shape):
     name: str
 
 
-class _Quote(Shape):
-    quoted_status: "_Status | None" = None
-
-
-class _Status(Shape):
-    """A status, or an event whose payload may be one."""
-
+class _Original(Shape):
     id: Name | int | None = None
     uri: TextId | None = None
     created_at: Name = ""
     visibility: str | None = None
     content: str | None = None
-    reblog: "_Status | None" = None
-    account: _Account | None = None
+    tags: tuple[_Tag, ...] | None = None
+    account: _Author | None = None
     url: str | None = None
     spoiler_text: str | None = None
-    tags: tuple[_Tag, ...] | None = None
+
+
+class _Quote(Shape):
+    quoted_status: _Original | None = None
+
+
+class _Status(_Original):
+    """A status, or an event whose payload may be one."""
+
+    account: _Account | None = None
+    reblog: _Original | None = None
     quote: _Quote | None = None
     event: str | None = None
     payload: "str | int | _Status | None" = None
 
 
 _decode = msgspec.json.Decoder(_Status).decode
-_NOBODY = _Account()
+# A post's text comes again with each boost.
 _plain_text = lru_cache(maxsize=4096)(plain_text)
 # Local id -> URI. One for the process, because a delete may come on another partition.
 _uris: OrderedDict[str, str] = OrderedDict()
 
 
-def parse(value: bytes) -> Parsed:
+def parse(value: bytes) -> Rows:
     status = _decode(value)
     if event := status.event:
         payload = status.payload
         if event == "delete":
             uri = _uris.get(str(payload))
-            return Message(uri, "delete") if uri else "a delete of no known post"
+            return Row(DELETE, uri) if uri else "a delete of no known post"
         if event != "update":
             return OTHER_MESSAGE
         status = payload if isinstance(payload, _Status) else _decode(str(payload))
@@ -76,31 +88,47 @@ def parse(value: bytes) -> Parsed:
     original = status.reblog or status
     if original.visibility in _NOT_PUBLIC:
         return "a post that is not public"
-    message = _about(original, status)
+    row = _about(original, status)
     quoted = status.quote and status.quote.quoted_status
     if quoted and original is status and quoted.visibility not in _NOT_PUBLIC:
-        return [message, _about(quoted, status)]
-    return message
+        return [row, _about(quoted, status)]
+    return row
 
 
-def _about(post: _Status, status: _Status) -> Message:
+def _about(post: _Original, status: _Status) -> Row:
     """The post itself, or its forward by `status`."""
-    if not post.uri:
+    if not (uri := post.uri):
         raise Refusal(refusals.MISSING, "the original needs a uri")
-    _uris[str(post.id)] = post.uri
+    _uris[str(post.id)] = uri
     if len(_uris) > REMEMBERED_POSTS:
         _uris.popitem(last=False)
     # A content warning stands in for the text that it hides.
     text = post.spoiler_text or _plain_text((post.content or "")[: 2 * KEPT_CHARS])
-    return Message(
-        post.uri,
-        "post" if post is status else "forward",
-        seconds_of_rfc3339(status.created_at),
-        seconds_of_rfc3339(post.created_at) if post.created_at else nan,
+    followers = status.account.followers_count if status.account else nan
+    return Row(
+        POST if post is status else FORWARD,
+        uri,
+        status.created_at,
+        post.created_at,
         None if post is status else status.uri,
-        followers if (followers := (status.account or _NOBODY).followers_count) != -1 else nan,
-        within_limits([tag.name for tag in post.tags]) if post.tags else None,
-        (post.account or _NOBODY).acct or None,
-        text[:KEPT_CHARS] or None,
-        (post.url or post.uri)[:KEPT_CHARS],
+        nan if followers == _HIDDEN else followers,
+        normal_tags([tag.name for tag in post.tags]) if post.tags else None,
+        Details(
+            (post.account and post.account.acct) or None,
+            text[:KEPT_CHARS] or None,
+            (post.url or uri)[:KEPT_CHARS],
+        ),
     )
+
+
+def set_times(events: Events, rows: list[Row], faults: Faults) -> None:
+    events.time = _seconds([row.time for row in rows], faults)
+    events.posted_at = _seconds([row.posted_at for row in rows], faults)
+
+
+def _seconds(texts: list[str], faults: Faults) -> np.ndarray:
+    def in_another_form(index: int) -> float:
+        return seconds_of_date(texts[index], None, None) if texts[index] else nan
+
+    fill_gaps(seconds := seconds_of_rfc3339s(texts), in_another_form, faults)
+    return seconds
