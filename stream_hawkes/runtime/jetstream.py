@@ -112,8 +112,10 @@ async def follow_jetstream(
                 ):
                     connected = True
                     async for frames in batches:
-                        _warn_of_gap(asked_us, frames[0])
-                        asked_us = None
+                        # Version 2 may open with a notice, which has no time.
+                        if asked_us and (first_us := next(filter(None, map(_stamp_us, frames)), 0)):
+                            _warn_of_gap(first_us - asked_us)
+                            asked_us = None
                         if decoded := _decode_new(frames, cursor, decoder):
                             retry_s = FIRST_RETRY_S
                             yield decoded
@@ -171,7 +173,7 @@ def _decode_new(frames: list[bytes], cursor: _Cursor, decoder: Decoder) -> Decod
     return decoder.decode(list(new), SOURCE, positions, np.full(len(new), time.time()))
 
 
-def _warn_of_gap(asked_us: int | None, first_frame: bytes) -> None:
+def _warn_of_gap(gap_us: int) -> None:
     """A server starts at its oldest event when the cursor is older still."""
-    if asked_us and (gap_us := (_stamp_us(first_frame) or 0) - asked_us) > _GAP_WORTH_A_WARNING_US:
+    if gap_us > _GAP_WORTH_A_WARNING_US:
         _log.warning("Jetstream resumed %d s after the cursor. That time is missing.", gap_us / 1e6)

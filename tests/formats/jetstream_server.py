@@ -9,6 +9,7 @@ from aiohttp import web
 from tests.formats.writers import as_json, bluesky_v1, bluesky_v2
 
 V1_PATH, V2_PATH = "/subscribe", "/xrpc/network.bsky.jetstream.subscribeEvents"
+_OUTDATED = {"$type": "message", "payload": {"name": "OutdatedCursor"}}
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Jetstream:
     faults: list = field(default_factory=list)
     queries: list = field(default_factory=list)
     origin: str = ""
+    retained_from: int = 0
 
     async def subscribe(self, request):
         self.queries.append(request.query)
@@ -30,6 +32,8 @@ class Jetstream:
             raise web.HTTPServiceUnavailable
         await (socket := web.WebSocketResponse()).prepare(request)
         cursor = int(request.query.get("cursor", 0))
+        if is_v2 and 0 < cursor < self.retained_from * 10**6:
+            await socket.send_str(as_json(_OUTDATED))
         for act in [act for act in self.acts if act.time * 10**6 >= cursor][:limit]:
             await socket.send_str(as_json((bluesky_v2 if is_v2 else bluesky_v1)(act)))
         if ending == "drop":

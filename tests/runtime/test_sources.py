@@ -56,11 +56,13 @@ async def test_jetstream_resumes_from_a_rows_position():
         )
 
 
-async def test_jetstream_rewinds_and_warns_of_what_it_no_longer_has(caplog):
+@pytest.mark.parametrize("path", [V1_PATH, V2_PATH])
+async def test_jetstream_rewinds_and_warns_of_what_it_no_longer_has(caplog, path):
     now = int(time.time())
     acts = [writers.Act(number, now - age_s, 0, "Hi") for number, age_s in enumerate((900, 100))]
     async with serve_jetstream(acts) as server:
-        settings = Settings.load(jetstream_url=server.origin + V1_PATH, jetstream_rewind="10m")
+        server.retained_from = now - 100
+        settings = Settings.load(jetstream_url=server.origin + path, jetstream_rewind="10m")
         decoded = await first_rows(open_source("bluesky", settings), 1)
     assert decoded.events.time.tolist() == [now - 100]
     assert "That time is missing" in caplog.text
