@@ -120,7 +120,7 @@ export class Chart {
       ...(x.zone && { tzDate: x.zone }),
       padding: [22, 20, 0, 0],
       cursor: { y: false, drag: { x: false }, points: { size: 7 } },
-      scales: { x: x.scale ?? {}, y: { range: (_, __, top) => [0, top > 0 ? top * 1.06 : 1] } },
+      scales: { x: x.scale ?? {}, y: { range: (_, __, top) => [0, top > 0 ? top * 1.15 : 1] } },
       axes: [
         { ...axis, size: 32, ...x.axis },
         { ...axis, size: 52, space: 34, values: (_, ticks) => ticks.map(writeTick) },

@@ -39,3 +39,8 @@ export function ago(time, clock) {
   if (!clock || time > clock + 3600) return moment(time);
   return clock - time < 45 ? "just now" : `${duration(clock - time)} ago`;
 }
+
+export function at(time, clock) {
+  if (!clock || Math.abs(clock - time) > 12 * 3600) return `On ${moment(time)}`;
+  return `At ${new Date(time * 1000).toLocaleTimeString("en-GB", { timeStyle: "short" })}`;
+}

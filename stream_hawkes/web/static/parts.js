@@ -103,7 +103,7 @@ export function alertItem(alert, clock) {
       ),
     ),
     h(href ? "a.title" : "span.title", { href, dir: "auto" }, title),
-    h("p.why", alert.why),
+    h("p.why", `${format.at(alert.time, clock)}: ${alert.why}`),
     alert.drivers.length > 0 &&
       h("ul.drivers", { "aria-label": "Posts that drive it" }, alert.drivers.map(driver)),
   );
