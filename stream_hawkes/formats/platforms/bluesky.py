@@ -4,6 +4,7 @@ Times are Jetstream's, since a record's `createdAt` is whatever its client claim
 when the original was made only through the TID that ends its URI, so posts use their TID too.
 """
 
+from collections.abc import Sequence
 from math import nan
 from typing import Annotated
 
@@ -36,15 +37,15 @@ class _Feature(Shape):
 
 
 class _Facet(Shape):
-    features: tuple[_Feature, ...] = ()
+    features: Sequence[_Feature] = ()
 
 
 class _Record(Shape):
     subject: _Link | str | None = None
     text: str = ""
     embed: _Link | None = None
-    facets: tuple[_Facet, ...] | None = None
-    tags: tuple[str, ...] | None = None
+    facets: Sequence[_Facet] | None = None
+    tags: Sequence[str] | None = None
 
 
 class _Commit(Shape):

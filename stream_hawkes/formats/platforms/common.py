@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -33,5 +34,12 @@ def hashtags_in(text: str) -> Tags | None:
 
 
 def plain_text(markup: str) -> str:
-    lines = markup[: 2 * KEPT_CHARS].replace("</p><p>", "\n").replace("<br", "\n<br")
+    text = markup[: 2 * KEPT_CHARS].removeprefix("<p>").removesuffix("</p>")
+    return _without_markup(text) if "<" in text or "&" in text else text
+
+
+# A post's text comes again with each forward.
+@lru_cache(maxsize=4096)
+def _without_markup(text: str) -> str:
+    lines = text.replace("</p><p>", "\n").replace("<br", "\n<br")
     return html.unescape(_MARKUP.sub("", lines))

@@ -5,7 +5,7 @@ module remembers the URIs of the posts that it saw last.
 """
 
 from collections import OrderedDict
-from functools import lru_cache
+from collections.abc import Sequence
 from math import nan
 
 import msgspec
@@ -45,7 +45,7 @@ class _Original(Shape):
     created_at: Name = ""
     visibility: str | None = None
     content: str | None = None
-    tags: tuple[_Tag, ...] | None = None
+    tags: Sequence[_Tag] | None = None
     account: _Author | None = None
     url: str | None = None
     spoiler_text: str | None = None
@@ -66,8 +66,6 @@ class _Status(_Original):
 
 
 _decode = msgspec.json.Decoder(_Status).decode
-# A post's text comes again with each boost.
-_plain_text = lru_cache(maxsize=4096)(plain_text)
 # Local id -> URI. One for the process, because a delete may come on another partition.
 _uris: OrderedDict[str, str] = OrderedDict()
 
@@ -81,7 +79,7 @@ def parse(value: bytes) -> Rows:
             return Row(DELETE, uri) if uri else "a delete of no known post"
         if event != "update":
             return OTHER_MESSAGE
-        status = payload if isinstance(payload, _Status) else _decode(str(payload))
+        status = payload if type(payload) is _Status else _decode(str(payload))
     if not status.uri or not status.created_at:
         raise Refusal(refusals.WRONG_SHAPE, "not a Mastodon status: no uri or no created_at")
 
@@ -99,11 +97,12 @@ def _about(post: _Original, status: _Status) -> Row:
     """The post itself, or its forward by `status`."""
     if not (uri := post.uri):
         raise Refusal(refusals.MISSING, "the original needs a uri")
-    _uris[str(post.id)] = uri
-    if len(_uris) > REMEMBERED_POSTS:
-        _uris.popitem(last=False)
+    if _uris.get(local_id := str(post.id)) != uri:
+        _uris[local_id] = uri
+        if len(_uris) > REMEMBERED_POSTS:
+            _uris.popitem(last=False)
     # A content warning stands in for the text that it hides.
-    text = post.spoiler_text or _plain_text((post.content or "")[: 2 * KEPT_CHARS])
+    text = post.spoiler_text or plain_text(post.content or "")
     followers = status.account.followers_count if status.account else nan
     return Row(
         POST if post is status else FORWARD,

@@ -1,5 +1,6 @@
 """X, formerly Twitter: API v2 under both its sets of names, and v1.1."""
 
+from collections.abc import Sequence
 from html import unescape
 from math import nan
 from typing import Any
@@ -28,7 +29,7 @@ class _Hashtag(Shape):
 
 
 class _Entities(Shape):
-    hashtags: tuple[_Hashtag, ...] = ()
+    hashtags: Sequence[_Hashtag] = ()
 
 
 class _LongText(Shape):
@@ -52,8 +53,8 @@ class _Post(Shape):
     author_id: Digits | None = None
     created_at: Name = ""
     text: str = ""
-    referenced_tweets: tuple[_Reference, ...] = ()
-    referenced_posts: tuple[_Reference, ...] = ()
+    referenced_tweets: Sequence[_Reference] = ()
+    referenced_posts: Sequence[_Reference] = ()
     entities: _Entities | None = None
     note_tweet: _LongText | None = None
     note_post: _LongText | None = None
@@ -71,9 +72,9 @@ class _User(Shape):
 
 
 class _Includes(Shape):
-    users: tuple[_User, ...] = ()
-    tweets: tuple[_Post, ...] = ()
-    posts: tuple[_Post, ...] = ()
+    users: Sequence[_User] = ()
+    tweets: Sequence[_Post] = ()
+    posts: Sequence[_Post] = ()
 
 
 class _AuthorV1(Shape):
@@ -106,9 +107,9 @@ class _Envelope(_OriginalV1):
     retweeted_status: _OriginalV1 | None = None
     quoted_status: _OriginalV1 | None = None
     delete: _DeletionV1 | None = None
-    statuses: "tuple[_Envelope, ...]" = ()
+    statuses: "Sequence[_Envelope]" = ()
 
-    data: _Post | tuple[_Post, ...] | None = None
+    data: _Post | Sequence[_Post] | None = None
     includes: _Includes | None = None
 
 
