@@ -14,9 +14,9 @@ from stream_hawkes.errors import InputError
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.checks import checked
 from stream_hawkes.formats.decoded import Decoded, rejection
-from stream_hawkes.formats.message import Message, Parsed, Volume, as_events
+from stream_hawkes.formats.message import Message, Volume, as_events
 from stream_hawkes.formats.native import LooseParser
-from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, untimed_events
+from stream_hawkes.formats.platforms.common import Faults
 from stream_hawkes.formats.refusals import Refusal
 from stream_hawkes.formats.screening import screened
 from stream_hawkes.messages.base import Rejected
@@ -24,10 +24,10 @@ from stream_hawkes.settings.input import InputSettings
 
 __all__ = ["Decoded", "Decoder"]
 
-Parser = Callable[[bytes], Parsed | Rows]
+Parser = Callable[[bytes], Any]
 
 EMPTY = "empty"
-_ONE_ROW = {Message, Volume, Row}
+_NOT_ONE_ROW = {list, str, Refusal}
 _FAILURES = (Refusal, ValueError, RecursionError)
 _NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)\s*[,}]")
 _LONE_SURROGATE = re.compile(rb"(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]")
@@ -66,10 +66,9 @@ class Decoder:
         rejected: list[Rejected] = []
         skipped: Counter[str] = Counter()
         # Clean native messages give one row each, so only the others need a look.
-        if len(self._parsers) > 1:
-            odd = [index for index in retried if type(parsed[index]) not in _ONE_ROW]
-        else:
-            odd = [index for index, one in enumerate(parsed) if type(one) not in _ONE_ROW]
+        rest_are_rows = len(self._parsers) > 1 or _NOT_ONE_ROW.isdisjoint(map(type, parsed))
+        suspects = retried if rest_are_rows else range(len(parsed))
+        odd = [index for index in suspects if type(parsed[index]) in _NOT_ONE_ROW]
         origins: Any = range(len(values))
         if odd:
             for index in odd:
@@ -83,9 +82,10 @@ class Decoder:
         if self._format == "native":
             events = as_events(parsed, source, positions, received_at)
         else:
-            events = untimed_events(parsed, source, positions, received_at)
             faults: Faults = {}
-            self._platform.set_times(events, parsed, faults)
+            events = self._platform.as_events(parsed, faults)
+            events.position, events.received_at = positions, received_at
+            events.source.fill(source)
             if faults:
                 refused = {origins[row]: faults[row] for row in sorted(faults, reverse=True)}
                 rejected += (
@@ -113,7 +113,7 @@ class Decoder:
             else:
                 return parsed, retried
 
-    def _retry(self, value: bytes) -> Parsed | Rows | Refusal:
+    def _retry(self, value: bytes) -> Any:
         if not (value := value.removeprefix(codecs.BOM_UTF8).strip()):
             return EMPTY
         for parse in self._parsers[1:-1]:

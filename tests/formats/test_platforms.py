@@ -186,7 +186,19 @@ def test_a_bad_time_costs_its_whole_message_and_no_other():
     assert writers.mastodon_status(FORWARD)["id"] in decoded.rejected[1].message
 
 
-def test_both_versions_of_x_in_one_batch():
-    messages = [write(act) for act in (POST, FORWARD) for write in (writers.x_v1, writers.x_v2)]
-    alone = [row for message in messages for row in rows(decode(message, format="x"))]
-    assert rows(decode(*messages, format="x")) == alone
+@pytest.mark.parametrize("names", [("x v1.1", "x v2"), ("bluesky v1", "bluesky v2")])
+def test_two_versions_in_one_batch(names):
+    platform = SHAPES[names[0]][0]
+    too_long = Act(4, T, 0, "Hi", "a" * 300)
+    messages = [SHAPES[name][1](act) for act in (POST, too_long, FORWARD) for name in names]
+    alone = [row for message in messages for row in rows(decode(message, format=platform))]
+    decoded = decode(*messages, format=platform)
+    assert (rows(decoded), len(alone)) == (alone, 4)
+    assert faults(decoded) == [(2, "over a limit"), (3, "over a limit")]
+
+
+@pytest.mark.parametrize("name", PLATFORM_SHAPES)
+def test_a_long_text_is_cut(name):
+    platform, write = SHAPES[name]
+    long, short = rows(decode(write(Act(4, T, 0, "a" * 3000)), write(QUOTE), format=platform))
+    assert (long["details"].text, short["details"].text) == ("a" * 2000, "Again?")

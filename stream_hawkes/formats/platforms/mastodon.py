@@ -9,22 +9,27 @@ from collections.abc import Sequence
 from math import nan
 
 import msgspec
-import numpy as np
 
 from stream_hawkes.events import DELETE, FORWARD, POST, Details, Events
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.message import TextId
 from stream_hawkes.formats.native import OTHER_MESSAGE
-from stream_hawkes.formats.platforms.common import Name, Shape, normal_tags, plain_text
-from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, fill_gaps
-from stream_hawkes.formats.platforms.stamps import seconds_of_rfc3339s
+from stream_hawkes.formats.platforms.common import (
+    Faults,
+    Name,
+    Shape,
+    events_of,
+    normal_tags,
+    plain_text,
+    seconds_of_dates,
+    shortened,
+)
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
-from stream_hawkes.formats.times import seconds_of_date
 
 REMEMBERED_POSTS = 250_000
 
 _NOT_PUBLIC = ("private", "direct")
-_HIDDEN = -1.0
+_HIDDEN = -1
 
 
 class _Author(Shape):
@@ -41,7 +46,7 @@ class _Tag(Shape):
 
 class _Original(Shape):
     id: Name | int | None = None
-    uri: TextId | None = None
+    uri: TextId = ""
     created_at: Name = ""
     visibility: str | None = None
     content: str | None = None
@@ -56,7 +61,7 @@ class _Quote(Shape):
 
 
 class _Status(_Original):
-    """A status, or an event whose payload may be one."""
+    """A status, or an event whose payload may be one. As an item, one with no date is a delete."""
 
     account: _Account | None = None
     reblog: _Original | None = None
@@ -70,13 +75,13 @@ _decode = msgspec.json.Decoder(_Status).decode
 _uris: OrderedDict[str, str] = OrderedDict()
 
 
-def parse(value: bytes) -> Rows:
+def parse(value: bytes) -> _Status | list[_Status] | str:
     status = _decode(value)
     if event := status.event:
         payload = status.payload
         if event == "delete":
             uri = _uris.get(str(payload))
-            return Row(DELETE, uri) if uri else "a delete of no known post"
+            return _Status(uri=uri) if uri else "a delete of no known post"
         if event != "update":
             return OTHER_MESSAGE
         status = payload if type(payload) is _Status else _decode(str(payload))
@@ -86,48 +91,44 @@ def parse(value: bytes) -> Rows:
     original = status.reblog or status
     if original.visibility in _NOT_PUBLIC:
         return "a post that is not public"
-    row = _about(original, status)
+    if _uris.get(original.id) != original.uri:  # type: ignore[arg-type]
+        _remember(original)
     quoted = status.quote and status.quote.quoted_status
     if quoted and original is status and quoted.visibility not in _NOT_PUBLIC:
-        return [row, _about(quoted, status)]
-    return row
+        _remember(quoted)
+        return [status, msgspec.structs.replace(status, reblog=quoted)]
+    return status
 
 
-def _about(post: _Original, status: _Status) -> Row:
-    """The post itself, or its forward by `status`."""
-    if not (uri := post.uri):
+def _remember(post: _Original) -> None:
+    if not post.uri:
         raise Refusal(refusals.MISSING, "the original needs a uri")
-    if _uris.get(local_id := str(post.id)) != uri:
-        _uris[local_id] = uri
-        if len(_uris) > REMEMBERED_POSTS:
-            _uris.popitem(last=False)
+    _uris[str(post.id)] = post.uri
+    if len(_uris) > REMEMBERED_POSTS:
+        _uris.popitem(last=False)
+
+
+def as_events(statuses: list[_Status], faults: Faults) -> Events:
+    posts = [one.reblog or one for one in statuses]
     # A content warning stands in for the text that it hides.
-    text = post.spoiler_text or plain_text(post.content or "")
-    followers = status.account.followers_count if status.account else nan
-    return Row(
-        POST if post is status else FORWARD,
-        uri,
-        status.created_at,
-        post.created_at,
-        None if post is status else status.uri,
-        nan if followers == _HIDDEN else followers,
-        normal_tags([tag.name for tag in post.tags]) if post.tags else None,
-        Details(
-            (post.account and post.account.acct) or None,
-            text[:KEPT_CHARS] or None,
-            (post.url or uri)[:KEPT_CHARS],
-        ),
+    texts = [post.spoiler_text or plain_text(post.content or "") for post in posts]
+    events = events_of(
+        [FORWARD if one.reblog else POST if one.created_at else DELETE for one in statuses],
+        [post.uri for post in posts],
+        [one.uri if one.reblog else None for one in statuses],
+        [one.account.followers_count if one.account else nan for one in statuses],
+        [normal_tags([tag.name for tag in post.tags]) if post.tags else None for post in posts],
+        [
+            Details(
+                (post.account and post.account.acct) or None,
+                text or None,
+                post.url[:KEPT_CHARS] if post.url else post.uri,
+            )
+            for post, text in zip(posts, shortened(texts), strict=True)
+        ],
+        faults,
     )
-
-
-def set_times(events: Events, rows: list[Row], faults: Faults) -> None:
-    events.time = _seconds([row.time for row in rows], faults)
-    events.posted_at = _seconds([row.posted_at for row in rows], faults)
-
-
-def _seconds(texts: list[str], faults: Faults) -> np.ndarray:
-    def in_another_form(index: int) -> float:
-        return seconds_of_date(texts[index], None, None) if texts[index] else nan
-
-    fill_gaps(seconds := seconds_of_rfc3339s(texts), in_another_form, faults)
-    return seconds
+    events.followers[events.followers == _HIDDEN] = nan
+    events.time = seconds_of_dates([one.created_at for one in statuses], faults)
+    events.posted_at = seconds_of_dates([post.created_at for post in posts], faults)
+    return events

@@ -2,22 +2,29 @@
 
 import re
 from datetime import timedelta, timezone
+from functools import lru_cache
 from math import nan
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from stream_hawkes.events import DELETE, FORWARD, POST, Details, Events
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.native import OTHER_MESSAGE
 from stream_hawkes.formats.platforms.common import (
     Digits,
+    Faults,
+    FoundTags,
     Name,
     Number,
     Shape,
+    events_of,
+    fill_gaps,
     normal_tags,
     plain_text,
+    shortened,
 )
-from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, fill_gaps
 from stream_hawkes.formats.platforms.stamps import seconds_of_created_ats
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
 from stream_hawkes.formats.times import seconds_of_date, seconds_of_twitter_date
@@ -70,48 +77,30 @@ class _Status(_Original):
 _decode = msgspec.json.Decoder(_Status).decode
 
 
-def parse(value: bytes) -> Rows:
+def parse(value: bytes) -> _Status | list[_Status] | str:
     status = _decode(value)
+    if status.idstr and (post := status.retweeted_status) and post.idstr and not post.deleted:
+        return status
     if status.idstr or status.mid:
-        return _from_status(status)
+        return _settled(status)
     if isinstance(push := status.text, _Push):
         is_new_status = push.type == "status" and push.event == "add"
-        return _from_status(push.status) if is_new_status and push.status else OTHER_MESSAGE
+        return _settled(push.status) if is_new_status and push.status else OTHER_MESSAGE
     if status.statuses is None and status.reposts is None and status.error_code is None:
         raise Refusal(refusals.WRONG_SHAPE, "not a Weibo status: no idstr and no mid")
-    return [_from_status(one) for one in status.statuses or status.reposts or ()] or OTHER_MESSAGE
+    return [_settled(one) for one in status.statuses or status.reposts or ()] or OTHER_MESSAGE
 
 
-def _from_status(status: _Status) -> Row:
-    """A repost, with a comment or without, names the first post of its chain."""
+def _settled(status: _Status) -> _Status:
+    """With its ids in `idstr`, and `deleted` only for a delete."""
     post = status.retweeted_status or status
-    post_id = post.idstr or _id(post)
     if post.deleted and post.deleted != "0":
         # Its text is now the platform's notice.
-        return Row(DELETE, post_id)
-    followers = status.user.followers_count if status.user else nan
-    if isinstance(followers, str):
-        number = _ABBREVIATED.fullmatch(followers.replace(",", ""))
-        followers = round(float(number[1]) * _TIMES[number[2]], 0) if number else nan
-
-    if not isinstance(text := post.text_raw or post.text or "", str):
+        return _Status(idstr=_id(post), deleted=True)
+    if type(post.text) is _Push:
         raise Refusal(refusals.WRONG_SHAPE, "a status's text is an object")
-    if "<" in text and ("</a>" in text or "</span>" in text or "<br" in text):
-        text = plain_text(text)
-    return Row(
-        POST if post is status else FORWARD,
-        post_id,
-        status.created_at or "",
-        post.created_at or "",
-        None if post is status else status.idstr or _id(status),
-        followers,
-        normal_tags(_TOPIC.findall(text)) if "#" in text else None,
-        Details(
-            (post.user and post.user.screen_name) or None,
-            text[:KEPT_CHARS] or None,
-            f"https://m.weibo.cn/detail/{post_id}",
-        ),
-    )
+    post.idstr, status.idstr, status.deleted = _id(post), _id(status), None
+    return status
 
 
 def _id(status: _Original) -> str:
@@ -120,23 +109,63 @@ def _id(status: _Original) -> str:
     return str(found)
 
 
-def set_times(events: Events, rows: list[Row], faults: Faults) -> None:
-    events.time = seconds_of_created_ats([row.time for row in rows])
-    events.posted_at = seconds_of_created_ats([row.posted_at for row in rows])
+def as_events(statuses: list[Any], faults: Faults) -> Events:
+    """A repost, with a comment or without, names the first post of its chain."""
+    posts = [one.retweeted_status or one for one in statuses]
+    followers = [one.user.followers_count if one.user else nan for one in statuses]
+    if str in set(map(type, followers)):
+        followers = [_spelled_out(count) if type(count) is str else count for count in followers]
+    texts = [
+        _without_links(text) if "<" in (text := post.text_raw or post.text or "") else text
+        for post in posts
+    ]
+    events = events_of(
+        [FORWARD if one.retweeted_status else DELETE if one.deleted else POST for one in statuses],
+        [post.idstr for post in posts],
+        [one.idstr if one.retweeted_status else None for one in statuses],
+        followers,
+        [
+            (_recent_topics if len(text) <= KEPT_CHARS else _topics)(text) if "#" in text else None
+            for text in texts
+        ],
+        [
+            Details(
+                (post.user and post.user.screen_name) or None,
+                text or None,
+                f"https://m.weibo.cn/detail/{post.idstr}",
+            )
+            for post, text in zip(posts, shortened(texts), strict=True)
+        ],
+        faults,
+    )
+    events.time, events.posted_at = _times(statuses, faults), _times(posts, faults)
+    events.time[events.kind == DELETE] = events.posted_at[events.kind == DELETE] = nan
+    return events
 
-    def time(index: int) -> float:
-        row = rows[index]
-        return nan if row.kind == DELETE else _seconds(row.time, row.event_id or row.key)
 
-    def posted_at(index: int) -> float:
-        row = rows[index]
-        return nan if row.kind == DELETE else _seconds(row.posted_at, row.key)
-
-    fill_gaps(events.time, time, faults)
-    fill_gaps(events.posted_at, posted_at, faults)
+def _spelled_out(count: str) -> float:
+    number = _ABBREVIATED.fullmatch(count.replace(",", ""))
+    return round(float(number[1]) * _TIMES[number[2]], 0) if number else nan
 
 
-def _seconds(created_at: str, status_id: str) -> float:
+def _without_links(text: str) -> str:
+    return plain_text(text) if "</a>" in text or "</span>" in text or "<br" in text else text
+
+
+def _topics(text: str) -> FoundTags:
+    return normal_tags(_TOPIC.findall(text))
+
+
+_recent_topics = lru_cache(maxsize=4096)(_topics)
+
+
+def _times(statuses: list[Any], faults: Faults) -> np.ndarray:
+    seconds = seconds_of_created_ats([one.created_at or "" for one in statuses])
+    fill_gaps(seconds, lambda at: _time(statuses[at].created_at or "", statuses[at].idstr), faults)
+    return seconds
+
+
+def _time(created_at: str, status_id: str) -> float:
     """Web pages round created_at, or say "just now". An id of 16 digits holds the second."""
     if seconds := seconds_of_twitter_date(created_at):
         return seconds

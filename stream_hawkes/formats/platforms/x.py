@@ -12,10 +12,21 @@ from stream_hawkes.events import DELETE, FORWARD, POST, Details, Events
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.native import OTHER_MESSAGE
 from stream_hawkes.formats.platforms import stamps
-from stream_hawkes.formats.platforms.common import Digits, Name, Shape, hashtags_in, normal_tags
-from stream_hawkes.formats.platforms.rows import Faults, Row, Rows, fill_gaps
+from stream_hawkes.formats.platforms.common import (
+    Digits,
+    Faults,
+    FoundTags,
+    Name,
+    Shape,
+    events_of,
+    fill_gaps,
+    hashtags_in,
+    normal_tags,
+    seconds_of_dates,
+    shortened,
+)
 from stream_hawkes.formats.refusals import KEPT_CHARS, Refusal
-from stream_hawkes.formats.times import seconds_of_date, seconds_of_twitter_date
+from stream_hawkes.formats.times import seconds_of_twitter_date
 
 _NOTICES = {
     *("limit", "warning", "disconnect", "scrub_geo", "status_withheld", "user_withheld"),
@@ -32,7 +43,9 @@ class _Entities(Shape):
     hashtags: Sequence[_Hashtag] = ()
 
 
-class _LongText(Shape):
+class _Body(Shape):
+    """A post's text, or the longer one that it holds."""
+
     text: str = ""
     full_text: str = ""
     entities: _Entities | None = None
@@ -48,16 +61,14 @@ class _Deletion(Shape):
     post: "_Post | None" = None
 
 
-class _Post(Shape):
+class _Post(_Body):
     id: Digits = ""
     author_id: Digits | None = None
     created_at: Name = ""
-    text: str = ""
     referenced_tweets: Sequence[_Reference] = ()
     referenced_posts: Sequence[_Reference] = ()
-    entities: _Entities | None = None
-    note_tweet: _LongText | None = None
-    note_post: _LongText | None = None
+    note_tweet: _Body | None = None
+    note_post: _Body | None = None
     delete: _Deletion | None = None
 
 
@@ -85,15 +96,12 @@ class _UserV1(_AuthorV1):
     followers_count: float | None = nan
 
 
-class _OriginalV1(Shape):
+class _OriginalV1(_Body):
     created_at: Name = ""
     # The numeric id is never read: JavaScript on the way rounds it.
     id_str: Digits = ""
-    text: str = ""
     user: _AuthorV1 | None = None
-    entities: _Entities | None = None
-    full_text: str = ""
-    extended_tweet: _LongText | None = None
+    extended_tweet: _Body | None = None
 
 
 class _DeletionV1(Shape):
@@ -113,14 +121,28 @@ class _Envelope(_OriginalV1):
     includes: _Includes | None = None
 
 
+class _Act(Shape):
+    """An item of v2. Those of v1.1 are statuses, whose `retweeted_status` makes them forwards."""
+
+    kind: int
+    post: _Post
+    by: _Post
+    followers: float = nan
+    author: str | None = None
+    is_described: bool = True
+
+
+_Item = _Envelope | _Act
+
 _decode = msgspec.json.Decoder(_Envelope).decode
 _NOTHING_INCLUDED = _Includes()
 
 
-def parse(value: bytes) -> Rows:
+def parse(value: bytes) -> _Item | list[_Item] | str:
     envelope = _decode(value)
     if envelope.id_str:
-        return _from_v1(envelope)
+        original = envelope.retweeted_status
+        return envelope if original and original.id_str else _from_v1(envelope)
     if isinstance(data := envelope.data, _Post):
         return _from_v2(data, envelope.includes or _NOTHING_INCLUDED)
     if data:
@@ -128,124 +150,163 @@ def parse(value: bytes) -> Rows:
     if envelope.statuses:
         return _page([_from_v1(status) for status in envelope.statuses])
     if envelope.delete:
-        return Row(DELETE, envelope.delete.status.id_str or _no_id())
+        return _deletion(_id_v1(envelope.delete.status))
     if _NOTICES & msgspec.json.decode(value, type=dict[str, msgspec.Raw]).keys():
         return OTHER_MESSAGE
     raise Refusal(refusals.WRONG_SHAPE, "not an X message: no data and no id_str")
 
 
-def _page(results: list[Rows]) -> Rows:
+def _page(results: list[Any]) -> list[_Item] | str:
     groups = (one if isinstance(one, list) else [one] for one in results)
-    return [one for group in groups for one in group if isinstance(one, Row)] or OTHER_MESSAGE
+    return [one for group in groups for one in group if not isinstance(one, str)] or OTHER_MESSAGE
 
 
-def _from_v2(post: _Post, includes: _Includes) -> Rows:
+def _deletion(post_id: str) -> _Act:
+    return _Act(DELETE, post := _Post(id=post_id), post)
+
+
+def _from_v1(status: _Envelope) -> _Item | list[_Item]:
+    _id_v1(status)
+    if original := status.retweeted_status or status.quoted_status:
+        _id_v1(original)
+    if status.retweeted_status or not original:
+        return status
+    return [status, msgspec.structs.replace(status, retweeted_status=original)]
+
+
+def _id_v1(status: _OriginalV1) -> str:
+    if not status.id_str:
+        raise Refusal(refusals.MISSING, "a status needs id_str")
+    return status.id_str
+
+
+def _from_v2(post: _Post, includes: _Includes) -> _Item | list[_Item] | str:
     if not post.id:
         deleted = post.delete and (post.delete.tweet or post.delete.post)
-        return Row(DELETE, deleted.id) if deleted and deleted.id else OTHER_MESSAGE
+        return _deletion(deleted.id) if deleted and deleted.id else OTHER_MESSAGE
     followers = nan
     for user in includes.users:
         if user.id == post.author_id and user.public_metrics:
             followers = user.public_metrics.followers_count
             break
-    quoted = None
+    forward = None
     for reference in post.referenced_tweets or post.referenced_posts:
-        if reference.type == "retweeted":
-            return _forward_v2(reference.id, post, followers, includes)
-        if reference.type == "quoted":
-            quoted = _forward_v2(reference.id, post, followers, includes)
-    own = Row(POST, post.id, post.created_at, post.created_at, None, followers, None, None, 2)
-    _describe(
-        own, _author_v2(post, includes), post.text, post.entities, post.note_tweet or post.note_post
-    )
-    return [own, quoted] if quoted else own
+        if reference.type == "retweeted" or reference.type == "quoted":
+            for original in includes.tweets or includes.posts:
+                if original.id == reference.id:
+                    forward = _Act(FORWARD, original, post, followers, _author(original, includes))
+                    break
+            else:
+                forward = _unexpanded(reference.id, post, followers)
+            if reference.type == "retweeted":
+                return forward
+    own = _Act(POST, post, post, followers, _author(post, includes))
+    return [own, forward] if forward else own
 
 
-def _forward_v2(original_id: str, post: _Post, followers: float, includes: _Includes) -> Row:
-    row = Row(FORWARD, original_id, post.created_at, "", post.id, followers, None, None, 2)
-    for original in includes.tweets or includes.posts:
-        if original.id == original_id:
-            row.posted_at, long = original.created_at, original.note_tweet or original.note_post
-            author = _author_v2(original, includes)
-            return _describe(row, author, original.text, original.entities, long)
-    if not post.text.startswith("RT @"):
-        return row
-    author, _, text = post.text[4:].partition(": ")
-    return _describe(row, author[:KEPT_CHARS], text, post.entities, None)
-
-
-def _author_v2(post: _Post, includes: _Includes) -> str | None:
+def _author(post: _Post, includes: _Includes) -> str | None:
     for user in includes.users:
         if user.id == post.author_id:
             return user.username or user.id
     return post.author_id
 
 
-def _from_v1(status: _Envelope) -> Rows:
-    if status.retweeted_status:
-        return _about_v1(status.retweeted_status, status)
-    own = _about_v1(status, status)
-    return [own, _about_v1(status.quoted_status, status)] if status.quoted_status else own
+def _unexpanded(original_id: str, forward: _Post, followers: float) -> _Act:
+    """With the original not included, a retweet's own text still describes it."""
+    if not forward.text.startswith("RT @"):
+        return _Act(FORWARD, _Post(id=original_id), forward, followers, is_described=False)
+    author, _, text = forward.text[4:].partition(": ")
+    original = _Post(id=original_id, text=text, entities=forward.entities)
+    return _Act(FORWARD, original, forward, followers, author[:KEPT_CHARS])
 
 
-def _about_v1(post: _OriginalV1, status: _Envelope) -> Row:
-    """The post itself, or its forward by `status`."""
-    row = Row(
-        POST if post is status else FORWARD,
-        post.id_str or _no_id(),
-        status.created_at,
-        post.created_at,
-        None if post is status else status.id_str or _no_id(),
-        status.user.followers_count if status.user else nan,
+def as_events(items: list[Any], faults: Faults) -> Events:
+    if len(shapes := set(map(type, items))) <= 1:
+        return (_events_v2 if _Act in shapes else _events_v1)(items, faults)
+    parts, order = [], []
+    for shape in (_Envelope, _Act):
+        indices = [index for index, item in enumerate(items) if type(item) is shape]
+        found: Faults = {}
+        parts.append(as_events([items[index] for index in indices], found))
+        faults.update((indices[at], refusal) for at, refusal in found.items())
+        order += indices
+    return Events.concat(parts)[np.argsort(order)]
+
+
+def _events_v1(statuses: list[_Envelope], faults: Faults) -> Events:
+    posts = [one.retweeted_status or one for one in statuses]
+    events = _events(
+        [FORWARD if one.retweeted_status else POST for one in statuses],
+        [post.id_str for post in posts],
+        [one.id_str if one.retweeted_status else None for one in statuses],
+        [one.user.followers_count if one.user else nan for one in statuses],
+        [post.user.screen_name if post.user else None for post in posts],
+        [post.extended_tweet or post for post in posts],
+        faults,
     )
-    author = post.user.screen_name if post.user else None
-    return _describe(row, author, post.full_text or post.text, post.entities, post.extended_tweet)
+    events.time, events.posted_at = _times_v1(statuses, faults), _times_v1(posts, faults)
+    return events
 
 
-def _no_id() -> Any:
-    raise Refusal(refusals.MISSING, "a status needs id_str")
+def _times_v1(statuses: Sequence[_OriginalV1], faults: Faults) -> np.ndarray:
+    texts = [one.created_at for one in statuses]
+    seconds = stamps.seconds_of_created_ats(texts)
+    fill_gaps(seconds, lambda index: seconds_of_twitter_date(texts[index]) or nan, faults)
+    if undated := np.flatnonzero(np.isnan(seconds)).tolist():
+        seconds[undated] = stamps.seconds_in_x_ids([statuses[index].id_str for index in undated])
+    return seconds
 
 
-def _describe(
-    row: Row, author: str | None, text: str, entities: _Entities | None, long: _LongText | None
-) -> Row:
-    if long:
-        text, entities = long.text or long.full_text, long.entities
-    if entities is None:
-        row.tags = hashtags_in(text)
-    elif entities.hashtags:
-        row.tags = normal_tags([one.tag or one.text for one in entities.hashtags])
-    text = text[:KEPT_CHARS]
-    if "&" in text:
-        text = unescape(text)
-    row.details = Details(author or None, text or None, f"https://x.com/i/status/{row.key}")
-    return row
+def _events_v2(acts: list[_Act], faults: Faults) -> Events:
+    posts = [act.post for act in acts]
+    events = _events(
+        [act.kind for act in acts],
+        keys := [post.id for post in posts],
+        [act.by.id if act.kind == FORWARD else None for act in acts],
+        [act.followers for act in acts],
+        [act.author for act in acts],
+        [post.note_tweet or post.note_post or post for post in posts],
+        faults,
+    )
+    events.details[[index for index, act in enumerate(acts) if not act.is_described]] = None
 
-
-def set_times(events: Events, rows: list[Row], faults: Faults) -> None:
-    is_v2 = np.frombuffer(bytes([row.version for row in rows]), np.uint8) == 2
-    events.time = _stated([row.time for row in rows], is_v2, faults)
-    events.posted_at = stated = _stated([row.posted_at for row in rows], is_v2, faults)
-
+    events.time = seconds_of_dates([act.by.created_at for act in acts], faults)
     if (undated := (events.kind == FORWARD) & np.isnan(events.time)).any():
         events.time[undated] = stamps.seconds_in_x_ids(events.event_id[undated].tolist())
     # The id has the milliseconds that created_at drops, and is all that many retweets give.
-    if (wanted := (events.kind != DELETE) & (is_v2 | np.isnan(stated))).any():
-        in_id = stamps.seconds_in_x_ids(events.key.tolist())
-        agrees = np.isnan(stated) | ((in_id >= stated) & (in_id < stated + 1))
-        events.posted_at = np.where(wanted & agrees, in_id, stated)
+    in_id = np.where(events.kind == DELETE, nan, stamps.seconds_in_x_ids(keys))
+    stated = seconds_of_dates([post.created_at for post in posts], faults)
+    agrees = np.isnan(stated) | ((in_id >= stated) & (in_id < stated + 1))
+    events.posted_at = np.where(agrees, in_id, stated)
+    return events
 
 
-def _stated(texts: list[str], is_v2: np.ndarray, faults: Faults) -> np.ndarray:
-    def in_another_form(index: int) -> float:
-        if is_v2[index] and texts[index]:
-            return seconds_of_date(texts[index], None, None)
-        return seconds_of_twitter_date(texts[index]) or nan
+def _events(
+    kinds: list[int],
+    keys: list[str],
+    event_ids: list[str | None],
+    followers: list[float | None],
+    authors: list[str | None],
+    bodies: list[_Body],
+    faults: Faults,
+) -> Events:
+    texts = [body.full_text or body.text for body in bodies]
+    tags = [
+        (_listed(listed.hashtags) if listed.hashtags else None)
+        if (listed := body.entities)
+        else hashtags_in(text)
+        for body, text in zip(bodies, texts, strict=True)
+    ]
+    details = [
+        Details(
+            author or None,
+            (unescape(text) if "&" in text else text) or None,
+            f"https://x.com/i/status/{key}",
+        )
+        for key, author, text in zip(keys, authors, shortened(texts), strict=True)
+    ]
+    return events_of(kinds, keys, event_ids, followers, tags, details, faults)
 
-    seconds = np.full(len(texts), nan)
-    if is_v2.any():
-        seconds = np.where(is_v2, stamps.seconds_of_rfc3339s(texts), seconds)
-    if not is_v2.all():
-        seconds = np.where(is_v2, seconds, stamps.seconds_of_created_ats(texts))
-    fill_gaps(seconds, in_another_form, faults)
-    return seconds
+
+def _listed(hashtags: Sequence[_Hashtag]) -> FoundTags:
+    return normal_tags([one.tag or one.text for one in hashtags])
