@@ -155,7 +155,8 @@ class TableDecoder:
                 detail = f"{field}: {shown(value)} is not UTF-8. Name the file's --encoding"
                 raise Refusal(refusals.BROKEN_TEXT, detail) from None
         if isinstance(value, str):
-            value = value.strip()
+            # Fixed-width exports pad with NUL.
+            value = value.rstrip("\0").strip()
             if field in _IDS and "E+" in value and re.match(ROUNDED, value):
                 raise Refusal(refusals.BAD_ID, f"{field}: {value} was rounded by a spreadsheet")
             if field in ("event_id", "tags") and value in ("NA", "NULL", "null", "\\N"):

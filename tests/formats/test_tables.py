@@ -26,6 +26,7 @@ VARIATIONS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", " , "),
+    "NUL padding": CLEAN.replace("007,", "007\0\0,"),
     "header case": CLEAN.replace("post_id,time", ' "Post ID", TIME '),
     "extra columns": CLEAN.replace("\n", ',"a,\nb",\n').replace('s,"a,\nb"', "s,note"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n \n"),
