@@ -16,7 +16,7 @@ from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.settings import Settings
 
 START = 1_700_000_100.0
-TIMED_BINS = 24
+TIMED_BINS = 120
 
 
 def rows(series: int, first: int, end: int, bin_s: float) -> Events:

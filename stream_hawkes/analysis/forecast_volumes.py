@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("stream_hawkes")
 _NEVER_S = 1e12
+_MOSTLY_MISSING = 0.4
+_MISSING_NOTE = (
+    "Many bins have no row and count as missing, not zero. Check --bin, or add the zeros"
+)
 _NAMED_IN_NOTES, _PLOTTED = 5, 9
 
 
@@ -115,7 +119,10 @@ def forecasts_of(engine: "LocalEngine") -> list[VolumeForecast]:
                 continue
             if volumes.waiting_rows(series_id):
                 notes["Left out a last row that is far from the others in time"].append(series_id)
-            if not forecast.planned_bins and (volumes.history(series_id).planned > 0).any():
+            history = volumes.history(series_id)
+            if np.isnan(history.counts).mean() > _MOSTLY_MISSING:
+                notes[_MISSING_NOTE].append(series_id)
+            if not forecast.planned_bins and (history.planned > 0).any():
                 notes["Ignored the plan, as no past stimulus shows its effect"].append(series_id)
     lines = [f"{note}. Series: {_some_of(ids)}." for note, ids in notes.items()]
     if lines and not forecasts:

@@ -127,6 +127,14 @@ class SeriesEngine:
             )
         return self._bins.history(series_id, series, self._spans(series))
 
+    def note_unforecast(self, out: Outputs) -> None:
+        """At the end of the input, count the series that never got a forecast, by reason."""
+        for series in self._heads.rows.values():
+            if not series.bin_s:
+                out.skipped[f"series of unknown bin width: {grid.SAY_THE_WIDTH}"] += 1
+            elif series.observed < MIN_OBSERVED_BINS:
+                out.skipped["series with not enough history"] += 1
+
     def waiting_rows(self, series_id: str) -> list[Row]:
         """Rows that are neither used nor rejected until the series' next row arrives."""
         return self._heads.rows[series_id].held

@@ -57,7 +57,9 @@ def basis_of(history: VolumeHistory) -> Basis:
     if stimulus_level and (planned >= 0).any():
         extra = np.where(planned >= 0, planned / ahead - stimulus_level, 0.0)
         by_hip = hip_conditional.run_on(_NOTHING, mu * extra, branching)
-        in_proportion = hip_conditional.run_on(_NOTHING, extra * (level / stimulus_level / 2), 0.5)
+        # Counts that have never moved give no sign of following the stimulus.
+        per_unit = trust * level / stimulus_level
+        in_proportion = hip_conditional.run_on(_NOTHING, extra * (per_unit / 2), 0.5)
     return Basis(
         features, trust, ahead, level, stimulus_level,
         path, anchor, by_hip, in_proportion, eta, mu, branching,

@@ -98,7 +98,10 @@ def test_more_stimulus_brings_more_in_proportion_and_only_afterwards():
 def test_an_unrelated_stimulus_promises_little():
     counts, shares = poisson([500] * 90), poisson([20] * 90, 1)
     doubled = forecast_volume(counts, shares, planned=[40] * 30)
-    assert doubled.total < 1.2 * 500 * 30
+    assert doubled.total < 1.1 * 500 * 30
+    assert forecast_volume([500] * 90, shares, planned=[1000]).total == pytest.approx(
+        500 * 30, 1e-3
+    )
 
 
 def test_intervals_recover_on_noise_that_was_never_trained_on():
@@ -154,6 +157,11 @@ def test_forecast_replay_and_python_agree_on_a_file_with_a_plan(tmp_path, caplog
     assert printed["total"] == pytest.approx(counts[90:].sum(), rel=0.12)
     assert re.search("not enough history.*new", caplog.text + result.stderr)
     assert (tmp_path / "plot.png").stat().st_size
+
+
+def test_forecast_warns_of_a_bin_width_narrower_than_the_rows(tmp_path, caplog):
+    result = run("forecast", write_csv(tmp_path / "views.csv", {"v": promoted(20)}), "--bin", "1h")
+    assert "missing, not zero" in caplog.text + result.stderr
 
 
 def test_evaluate_compares_models_and_writes_a_report(tmp_path):

@@ -131,6 +131,8 @@ def test_daily_bins_follow_local_midnight_through_a_change_of_clocks():
 
 def test_too_short_a_series_says_so():
     stream = fed(rows([5, 6, 7]))
+    stream.engine.note_unforecast(stream.out)
+    assert stream.out.skipped == {"series with not enough history": 1}
     assert not stream.out.forecasts
     with pytest.raises(NotEnoughHistory, match="not enough history"):
         stream.forecast()
