@@ -47,7 +47,11 @@ def progress(deployment: Deployment) -> list[Progress]:
 
 
 def wait_for_events(deployment: Deployment, events: int) -> None:
-    wait_until(lambda: sum(p.events for p in progress(deployment)) >= events, "all events", 900)
+    def done() -> bool:
+        assert deployment.workers[-1].alive, deployment.workers[-1].log
+        return sum(each.events for each in progress(deployment)) >= events
+
+    wait_until(done, "all events", 900)
 
 
 def cpu_seconds(workers: list[Worker]) -> float:

@@ -1,6 +1,6 @@
 """Input as columns: what formats produce and the engine consumes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -60,6 +60,10 @@ class Events:
         if len(parts) <= 1:
             return parts[0] if parts else cls.of(0)
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS))
+
+    def parts(self, rows: int = 3000) -> Iterator[Self]:
+        """Slices small enough for their outputs to be used while still in the processor's cache."""
+        return (self[start : start + rows] for start in range(0, len(self), rows))
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(getattr(self, name)[rows] for name in COLUMNS))

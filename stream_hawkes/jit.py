@@ -28,7 +28,7 @@ def kernel(function: Any = None, /, uses: Sequence[ModuleType] = (), **options: 
     if uses:
         sources = b"".join(Path(str(module.__file__)).read_bytes() for module in uses)
         function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    compiled = partial(numba.njit, function, **{"nogil": True, "error_model": "numpy", **options})
+    compiled = partial(numba.njit, function, **{"error_model": "numpy", **options})
     try:
         return compiled(cache=True)
     except RuntimeError:

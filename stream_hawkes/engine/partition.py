@@ -79,7 +79,9 @@ class Partition:
     def finish(self, end: float) -> Outputs:
         """A whole file has been read, and its latest event came at `end`."""
         out = Outputs()
-        self.posts.finish(end, out)
+        self.volumes.note_unforecast(out)
+        if end > -math.inf:
+            self.posts.finish(end, out)
         return self._close_step(out, end, end + self._grace_s)
 
     def _close_step(self, out: Outputs, clock: float, tag_clock: float) -> Outputs:

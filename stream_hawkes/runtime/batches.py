@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,7 +15,8 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.runtime.connections import kafka_options
-from stream_hawkes.runtime.intake import Marks
+from stream_hawkes.runtime.cursor import Cursor
+from stream_hawkes.runtime.intake import Intake, Marks
 from stream_hawkes.runtime.oversight import Oversight
 from stream_hawkes.runtime.owned import OwnedPartition
 from stream_hawkes.runtime.patience import patiently
@@ -26,6 +28,8 @@ from stream_hawkes.stores.protocol import FencedOut, Store, get_row
 log = logging.getLogger(__name__)
 
 _POLL_MS = 100
+# Records are decoded while they are still in the processor's cache.
+_RECORDS_AT_ONCE = 1500
 # A fenced worker may only think that it still has the partition. The group will say so soon.
 _RECLAIM_AFTER_S = 1.0
 
@@ -159,36 +163,42 @@ class Batches(ConsumerRebalanceListener):
         self._reading.add(owned.number)
 
     async def _read(self) -> None:
-        for number in self._reading:
-            intake = self._owned[number].intake
+        intakes = {number: self._owned[number].intake for number in self._reading}
+        for intake in intakes.values():
             for role, cursor in intake.cursors.items():
                 (self._consumer.pause if intake.is_full(role) else self._consumer.resume)(cursor.tp)
-        waiting = any(owned.intake.held for owned in self._owned.values())
+        outgoing: dict[tuple[Intake, str], list[Parcel]] = defaultdict(list)
+        timeout_ms = _POLL_MS // 5 if any(each.held for each in intakes.values()) else _POLL_MS
+        room = self._settings.batch_size * max(1, len(intakes))
+        while room and (fetched := await self._poll(timeout_ms, min(room, _RECORDS_AT_ONCE))):
+            for tp, records in fetched.items():
+                intake, role = intakes[tp.partition], self._role_of[tp.topic]
+                self._note_end(intake.cursors[role])
+                if parcels := intake.read(role, records, time.time()):
+                    outgoing[intake, role] += parcels
+                room -= len(records)
+            timeout_ms = 0
+
+        for number in self._reading:
+            for cursor in intakes[number].cursors.values():
+                self._note_end(cursor)
+                # This never waits: the position is known since the seek.
+                cursor.note_position(await self._consumer.position(cursor.tp))
+        sent = await _all(map(self._send, outgoing.values()))
+        for (intake, role), ends in zip(outgoing, sent, strict=True):
+            intake.note_relayed(role, ends)
+
+    async def _poll(self, timeout_ms: int, most: int) -> dict[TopicPartition, list[Any]]:
         try:
-            fetched = await self._consumer.getmany(
-                timeout_ms=_POLL_MS // 5 if waiting else _POLL_MS,
-                max_records=self._settings.batch_size * max(1, len(self._reading)),
-            )
+            return await self._consumer.getmany(timeout_ms=timeout_ms, max_records=most)
         except errors.OffsetOutOfRangeError:
             # Seeking again finds out why.
             self._reading.clear()
-            return
+            return {}
 
-        now, outgoing = time.time(), []
-        for number in self._reading:
-            intake = self._owned[number].intake
-            for role, cursor in intake.cursors.items():
-                end = self._consumer.last_stable_offset(cursor.tp)
-                if end is None:
-                    continue
-                cursor.note_end(end, self._consumer.last_poll_timestamp(cursor.tp) / 1000)
-                if parcels := intake.read(role, fetched.get(cursor.tp, []), now):
-                    outgoing.append((intake, role, parcels))
-                # This never waits: the position is known since the seek.
-                cursor.note_position(await self._consumer.position(cursor.tp))
-        sent = await _all(self._send(parcels) for _, _, parcels in outgoing)
-        for (intake, role, _), ends in zip(outgoing, sent, strict=True):
-            intake.note_relayed(role, ends)
+    def _note_end(self, cursor: Cursor) -> None:
+        if (end := self._consumer.last_stable_offset(cursor.tp)) is not None:
+            cursor.note_end(end, self._consumer.last_poll_timestamp(cursor.tp) / 1000)
 
     async def _marks(self) -> dict[int, Marks]:
         marks = {number: owned.intake.marks() for number, owned in self._owned.items()}
@@ -214,7 +224,8 @@ class Batches(ConsumerRebalanceListener):
         if not (progressed or awaited or last or owned.is_due(now)):
             return False
 
-        out, changes, seconds = await self._in_engine_thread(owned.step, events, tag_reports, now)
+        watch = partial(self._oversight.stepped, owned)
+        changes = await self._in_engine_thread(owned.step, events, tag_reports, now, watch)
         commit = partial(self._store.commit, owned.fence, changes)
         try:
             owned.fence = await patiently("commit to Redis", commit)
@@ -223,7 +234,7 @@ class Batches(ConsumerRebalanceListener):
             return False
         await self._send(owned.unsent())
         owned.note_sent()
-        self._oversight.committed(owned, len(events), out, seconds)
+        self._oversight.committed(owned)
         return progressed
 
     async def _send(self, parcels: list[Parcel]) -> dict[tuple[str, int], int]:

@@ -99,9 +99,11 @@ class Intake:
 
     def _decode(self, role: str, records: list[Any], source: str, now: float) -> Decoded:
         values = [record.value for record in records]
-        offsets = np.array([record.offset for record in records])
+        offsets = np.arange(records[0].offset, records[-1].offset + 1)
+        if len(offsets) > len(records):
+            offsets = np.array([record.offset for record in records])
         # When it was written, not when it is read, so that a backlog is judged as it was live.
-        written_at = np.array([record.timestamp for record in records]) / 1000
+        written_at = np.fromiter([record.timestamp for record in records], np.int64) / 1000
         received_at = np.where(written_at > 0, np.minimum(written_at, now), now)
         self.written_at = float(received_at[-1])
         if role == "volumes" or self._decoder is None:

@@ -1,7 +1,5 @@
 """Every partition in this process: the engine behind files and the embedded mode."""
 
-import math
-
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.partition import Partition
 from stream_hawkes.engine.post_forecaster import StartingModel
@@ -50,7 +48,7 @@ class LocalEngine:
     def finish(self) -> Outputs:
         """The input has ended. Only what is due by its last event is published."""
         end = self._last_event_at()
-        return self._gather([part.finish(end) for part in self.partitions if end > -math.inf])
+        return self._gather([part.finish(end) for part in self.partitions])
 
     def _last_event_at(self) -> float:
         return max(part.posts.last_event_at for part in self.partitions)

@@ -55,13 +55,15 @@ class Oversight:
     def released(self, number: int) -> None:
         self._metrics.released(number)
 
-    def committed(self, owned: OwnedPartition, events: int, out: Outputs, seconds: float) -> None:
+    def stepped(self, owned: OwnedPartition, events: int, out: Outputs, seconds: float) -> None:
         unusable, owned.intake.unusable = owned.intake.unusable, Outputs()
         out.extend(unusable)
         self._unusable.add(out)
         self._events += events
         self._forecasts += len(out.forecasts)
         self._metrics.batch(owned.number, events, out, seconds)
+
+    def committed(self, owned: OwnedPartition) -> None:
         beat = owned.heartbeat
         self._metrics.position(owned.number, beat.lag_messages, beat.lag_s, owned.engine.posts.live)
 

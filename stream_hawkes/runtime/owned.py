@@ -13,7 +13,8 @@ import math
 import os
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -76,29 +77,38 @@ class OwnedPartition:
         )
 
     def step(
-        self, events: Events, tag_reports: list[bytes], now: float
-    ) -> tuple[Outputs, Changes, float]:
-        """Run the engine. Returns its outputs, the changes that hold them, and its seconds."""
-        out, started = Outputs(), time.perf_counter()
+        self,
+        events: Events,
+        tag_reports: list[bytes],
+        now: float,
+        watch: Callable[[int, Outputs, float], None],
+    ) -> Changes:
+        """Run the engine. `watch` is told each part's number of events, outputs and seconds."""
+
+        def run(work: Callable[[Any], Outputs], given: Any, count: int = 0) -> None:
+            started = time.perf_counter()
+            self._fill_outbox(out := work(given))
+            watch(count, out, time.perf_counter() - started)
+
         if len(events):
             self.heartbeat.last_input_wall_time = now
             if self.lost_input:
                 self.engine.posts.distrust_history(float(np.nanmin(events.time, initial=now)))
                 self.lost_input = False
-            out.extend(self.engine.process(events))
+        for part in events.parts():
+            run(self.engine.process, part, len(part))
         if (events.kind != VOLUME).any():
             self._idle.put("", 0.0)
         else:
-            out.extend(self._idle_step(now))
+            run(self._idle_step, now)
         if tag_reports:
-            out.extend(self.engine.receive_tags(tag_reports))
+            run(self.engine.receive_tags, tag_reports)
         self._stepped_at = now
 
-        self._fill_outbox(out)
         position = self._positions.put("", self.intake.position())
         self._marks.put("", self.intake.marks())
         self._beat(position.offsets, now)
-        return out, self._state.take_changes(), time.perf_counter() - started
+        return self._state.take_changes()
 
     def _idle_step(self, now: float) -> Outputs:
         limit = self.intake.idle_limit(now)
@@ -122,7 +132,7 @@ class OwnedPartition:
                 relay.tag_envelope(report) for to, report in out.tag_reports if to == owner
             ]
             parcels.append(Parcel("relay", owner, [None] * len(envelopes), envelopes))
-        for index, parcel in enumerate(parcels):
+        for index, parcel in enumerate(parcels, len(self._outbox.rows)):
             self._outbox.put(f"{self.fence.commits:016}.{index:06}", parcel)
 
     def _beat(self, offsets: Mapping[str, int | None], now: float) -> None:

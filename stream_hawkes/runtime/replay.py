@@ -14,9 +14,6 @@ from stream_hawkes.formats.tally import Tally
 from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
 
-# Few enough that a step's outputs stay small.
-_STEP_ROWS = 25_000
-
 
 def run(
     paths: Sequence[str | Path],
@@ -30,8 +27,7 @@ def run(
     for decoded in read_files(paths, settings, time.time()):
         tally.add(decoded)
         yield Outputs(rejected=decoded.rejected, skipped=decoded.skipped)
-        for start in range(0, len(decoded.events), _STEP_ROWS):
-            events = decoded.events[start : start + _STEP_ROWS]
+        for events in decoded.events.parts():
             tally.add(out := engine.process(events))
             yield out
             if advance:

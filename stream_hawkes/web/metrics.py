@@ -44,7 +44,7 @@ class Metrics:
                 f"stream_hawkes_{name}", help, buckets=_SECONDS, registry=self.registry
             )
 
-        self._events = counter("events", "Events processed and committed.", "partition")
+        self._events = counter("events", "Events processed.", "partition")
         self._outputs = counter("outputs", "Forecasts, evaluations and alerts made.", "role")
         self._rejected = counter("rejected", "Messages that could not be used.", "reason")
         self._skipped = counter("skipped", "Messages left out, such as repeats.", "reason")
@@ -68,7 +68,6 @@ class Metrics:
             self._outputs.labels(role)
 
     def batch(self, partition: int, events: int, outputs: Outputs, engine_seconds: float) -> None:
-        """Call once a batch is committed, so that one done again is not counted twice."""
         self._events.labels(partition).inc(events)
         self._batch_seconds.observe(engine_seconds)
         for role in ("forecasts", "evaluations", "alerts"):
