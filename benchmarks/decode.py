@@ -9,11 +9,12 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from stream_hawkes.events import Events
-from stream_hawkes.formats.decode import Decoder
+from stream_hawkes.formats.decode import Decoded, Decoder
 from stream_hawkes.formats.encode import encode_native
 from stream_hawkes.formats.files import read_files
 from stream_hawkes.settings import Settings
@@ -22,6 +23,7 @@ from tests.formats import writers
 BATCH = 2000
 ROUNDS = 7
 POSTS, MEAN_FORWARDS = 4000, 9
+MESSAGES = 38_000
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -35,17 +37,22 @@ def best_seconds(*works: Callable[[], object]) -> list[float]:
     return np.min([[cpu_seconds(work) for work in works] for _ in range(ROUNDS)], axis=0).tolist()
 
 
-def decoding(
-    values: list[bytes], settings: Settings, batch: int = BATCH
-) -> Callable[[], list[Events]]:
-    decoder = Decoder(settings)
+def batch_calls(values: list[bytes], settings: Settings, batch: int) -> list[Callable[[], Decoded]]:
+    decode = Decoder(settings).decode
     batches = [values[at : at + batch] for at in range(0, len(values), batch)]
-    calls = [(one, "topic", np.arange(len(one)), np.full(len(one), 4e9)) for one in batches]
+    return [
+        partial(decode, one, "topic", np.arange(len(one)), np.full(len(one), 4e9))
+        for one in batches
+    ]
 
-    def work(keep: int | None = 0) -> list[Events]:
-        return list(deque((decoder.decode(*call).events for call in calls), keep))
 
-    return work
+def decoding(values: list[bytes], settings: Settings, batch: int = BATCH) -> Callable[[], object]:
+    calls = batch_calls(values, settings, batch)
+    return lambda: deque((call() for call in calls), 0)
+
+
+def batch_seconds(values: list[bytes], settings: Settings) -> list[float]:
+    return [cpu_seconds(call) for call in batch_calls(values, settings, BATCH)]
 
 
 def mean_size(values: list[bytes]) -> float:
@@ -76,9 +83,10 @@ def platform_cases() -> None:
     """Against the shortest native messages of the same acts, and native ones of the same rows.
 
     Each round has new posts and times, so that no decoder gains from the round before.
+    The first batch counts at its best of all rounds, and so on.
     """
     stories = [
-        writers.story(POSTS, MEAN_FORWARDS, seed, start=writers.START + seed * 200_000)
+        writers.story(POSTS, MEAN_FORWARDS, seed, start=writers.START + seed * 200_000)[:MESSAGES]
         for seed in range(1, ROUNDS + 1)
     ]
     print(f"\n{'':33}rate against native messages that are")
@@ -87,16 +95,15 @@ def platform_cases() -> None:
         if shape == "native":
             continue
         rounds = []
+        settings = Settings(format=shape)
         for acts in stories:
             # Each is timed just after it is written, so none is colder in memory than another.
-            short_s = cpu_seconds(decoding(writers.lines(writers.native, acts), Settings()))
-            values = writers.lines(write, acts)
-            work = decoding(values, Settings(format=shape))
-            seconds = cpu_seconds(work)
-            same_rows = encode_native(Events.concat(work(None)))
-            same_s = cpu_seconds(decoding(same_rows, Settings()))
-            rounds.append(1e6 * np.array([seconds, short_s, same_s]) / len(values))
-        each, short_each, same_each = np.min(rounds, axis=0)
+            short_s = batch_seconds(writers.lines(writers.native, acts), Settings())
+            seconds = batch_seconds(values := writers.lines(write, acts), settings)
+            chunks = [call().events for call in batch_calls(values, settings, BATCH)]
+            same_rows = encode_native(Events.concat(chunks))
+            rounds.append([seconds, short_s, batch_seconds(same_rows, Settings())])
+        each, short_each, same_each = 1e6 * np.min(rounds, axis=0).sum(axis=1) / MESSAGES
         print(
             f"{name:17}{mean_size(values):6.0f}{each:9.2f}"
             f"{short_each / each:8.2f} ({short_each:.2f})"
