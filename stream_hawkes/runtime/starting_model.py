@@ -33,15 +33,6 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load_starting_model(settings: Settings) -> StartingModel:
-    return _read(settings).model
-
-
-def about_starting_model(settings: Settings) -> str:
-    """What it was trained on, in a sentence."""
-    return _read(settings).about
-
-
-def _read(settings: Settings) -> _File:
     path = Path(settings.starting_model) if settings.starting_model else _SHIPPED
     try:
         with path.open("rb") as file:
@@ -56,7 +47,7 @@ def _read(settings: Settings) -> _File:
         raise InputError(
             f"{path} is not a starting model: {error}. Make one with `stream-hawkes train`."
         ) from None
-    return stored
+    return stored.model
 
 
 def save_starting_model(model: StartingModel, path: Path, about: str) -> None:

@@ -1,4 +1,4 @@
-"""The dashboard in headless Chromium, which must be on PATH."""
+"""The dashboard in headless Chromium, from PATH or else Playwright's own."""
 
 import shutil
 from contextlib import asynccontextmanager
@@ -40,7 +40,6 @@ PAGES = [
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "These tests need Chromium on PATH."
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
