@@ -10,6 +10,8 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,12 +30,21 @@ def kernel(function: Any = None, /, uses: Sequence[ModuleType] = (), **options: 
     if uses:
         sources = b"".join(Path(str(module.__file__)).read_bytes() for module in uses)
         function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    compiled = partial(numba.njit, function, **{"error_model": "numpy", **options})
+    compiled = numba.njit(function, **{"error_model": "numpy", **options})
     try:
-        return compiled(cache=True)
+        compiled._cache = _DiskCache(function)
     except RuntimeError:
         _say_once("No folder is writable, so every start compiles again. Set NUMBA_CACHE_DIR.")
-        return compiled()
+    return compiled
+
+
+class _DiskCache(FunctionCache):
+    """`cache=True`, but a hit does not import Numba's compiler and, with it, scipy.linalg."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @cache

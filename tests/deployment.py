@@ -1,7 +1,6 @@
 """Worker processes on real servers, fed and read through librdkafka as a user's programs would."""
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import confluent_kafka as kafka
+import msgspec
 import redis
 
 from stream_hawkes.engine.post_rows import read_post
@@ -140,7 +140,7 @@ class Deployment:
             reader.assign([kafka.TopicPartition(topic, n, 0) for n in range(self.partitions)])
         while messages := self._readers[role].consume(10_000, 0.05):
             self.received[role] += [
-                json.loads(each.value()) for each in messages if not each.error()
+                msgspec.json.decode(each.value()) for each in messages if not each.error()
             ]
         return self.received[role]
 

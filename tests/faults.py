@@ -5,6 +5,7 @@ python -m tests.faults --seeds 20 --events 1000000
 
 import argparse
 import contextlib
+import gc
 import json
 import signal
 import tempfile
@@ -170,6 +171,7 @@ def main():
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--logs", type=Path, help="keep the workers' logs in this folder")
     options = parser.parse_args()
+    gc.set_threshold(1_000_000, 1000, 1000)  # outputs are millions of small objects
     for seed in range(options.first_seed, options.first_seed + options.seeds):
         started, keying = time.monotonic(), "librdkafka" if seed % 4 == 3 else "right"
         with contextlib.ExitStack() as opened:

@@ -1,5 +1,6 @@
 """The `stream-hawkes` command. Each subcommand imports heavy modules only when it runs."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -45,3 +46,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="stream-hawkes")
 def main() -> None:
     """Forecast how big posts and topics will get, from files or live streams."""
+    # Our matrices are tiny, so BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -136,16 +136,21 @@ class Board:
         self._score_keys = {age_s: f"{age_s:.0f}" for age_s in settings.checkpoints_s}
         self._fresh_posts: dict[str, Forecast] = {}
         self._fresh_series: dict[str, VolumeForecast] = {}
-        self._clock = self._series_clock = -math.inf
+        self._clock = self._series_clock = self._floor = -math.inf
 
     def observe(self, out: Outputs, clock: float) -> None:
         """Take note of one step's outputs. Ranking waits for the commit."""
         self._clock = clock
+        leaders, fresh, floor = self._posts.growth, self._fresh_posts, self._floor
         for forecast in out.forecasts:
-            if isinstance(forecast, Forecast):
-                self._fresh_posts[forecast.post_id] = forecast
-            else:
+            if not isinstance(forecast, Forecast):
                 self._fresh_series[forecast.series_id] = forecast
+            elif (
+                forecast.count[-1] - forecast.observed > floor
+                or forecast.post_id in leaders
+                or forecast.post_id in fresh
+            ):
+                fresh[forecast.post_id] = forecast
         for evaluation in out.evaluations:
             if not isinstance(evaluation, Evaluation):
                 self._score_series(evaluation)
@@ -196,6 +201,8 @@ class Board:
             if each.count[-1] - each.observed > floor or key in self._posts.growth
         }
         self._posts.admit(posts, self._clock)
+        # Leaders fade until the next commit, so those that nearly qualify now are kept for it.
+        self._floor = self._posts.floor_at(self._clock) / 2
         series = {key: RisingSeries.of(each) for key, each in self._fresh_series.items()}
         newest = max([self._series_clock, *(each.as_of for each in self._fresh_series.values())])
         self._series_clock = newest

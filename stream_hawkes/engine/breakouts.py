@@ -25,6 +25,7 @@ _SIZE_BEFORE_NORMS = 1000
 _SMALLEST_OWN_SIZE = 100
 # Where all posts are alike, the largest tenth is no news.
 _LEAST_TIMES_NORMAL = 2
+_BIN_ROUNDING = 0.9  # a normal size, read from its bin, is at least this share of the true one
 _SPENT_GROWTH = 1.05
 _FALLEN_BEHIND = 0.5
 
@@ -37,11 +38,14 @@ class _Finding(NamedTuple):
 
 
 class Breakouts:
-    def __init__(self, state: State, rules: Rules, live: Iterable[Standing]) -> None:
+    def __init__(self, state: State, rules: Rules, live: Iterable[Standing], smallest: int) -> None:
+        """No post with fewer than `smallest` forwards is checked."""
         self._rules = rules
         self._named_sizes = sorted(set(rules.breakout.sizes))
         # A watchlist has already made alerts rare.
         self._capped = not (rules.watch.authors or rules.watch.tags)
+        self._lowest_rung = min(self._named_sizes, default=_SMALLEST_OWN_SIZE)
+        self._least_far_ahead = rules.breakout.times_normal * smallest * _BIN_ROUNDING
         self._norms = Norms(state, rules.breakout.per_day, live)
 
     def check(
@@ -57,11 +61,14 @@ class Breakouts:
         size, author = outlook.median_size, _author_of(view)
         author_normal = self._norms.author_normal(author)
         self._norms.leave(standing)
+        if not standing.episode and self._is_ordinary(size, outlook):
+            self._norms.enter(standing, size, author_normal, _time_of(view))
+            return
         sizes = self._norms.sizes(_time_of(view))
         finding = None
         if self._rules.watches(author, view.tags):
             finding = self._find(view, outlook, sizes, author_normal, standing.level)
-        self._norms.enter(standing, size, author_normal)
+        self._norms.enter(standing, size, author_normal, _time_of(view))
 
         spent = size < view.observed * _SPENT_GROWTH
         had_ended = standing.level and not standing.episode
@@ -92,6 +99,13 @@ class Breakouts:
     def learn(self, view: PostView) -> None:
         """A post with a whole history has finished."""
         self._norms.learn(_time_of(view), view.observed, _author_of(view))
+
+    def _is_ordinary(self, size: float, outlook: Outlook) -> bool:
+        """Whether no rule can fire, whatever is normal. That is most posts, so it saves time."""
+        if size >= min(self._least_far_ahead, self._lowest_rung - 1):
+            return False
+        chance = self._rules.breakout.chance
+        return chance >= 0.5 or outlook.chance_of_reaching(self._lowest_rung) < chance
 
     def _find(
         self,

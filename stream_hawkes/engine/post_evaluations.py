@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_hawkes.engine.post_records import CompactForecast
+from stream_hawkes.engine.post_records import SEHP, WHOLE_HOURS, CompactForecast
 from stream_hawkes.engine.post_view import PostView
 from stream_hawkes.jit import kernel
 from stream_hawkes.messages.base import output_id
@@ -19,11 +19,9 @@ def evaluate(
     """Score the hours after `after_h` up to the view's age."""
     first, last = max(after_h + 1, forecast.first_hour), int(view.age_h)
     actual = count_by_hour[first : last + 1]
-    hours = slice(first - forecast.first_hour, last + 1 - forecast.first_hour)
     errors, hits = np.empty(len(actual)), np.empty(len(actual), np.bool_)
-    curves = forecast.curves()[:, hours].astype(np.float64, order="C")
-    sehp = forecast.sehp_curve()[hours]
-    means = _score(curves, sehp, forecast.observed, actual, errors, hits).tolist()
+    skipped = first - forecast.first_hour
+    means = _score(forecast.curves(), skipped, forecast.observed, actual, errors, hits)
     forecast_id = forecast.id_for(view.post_id)
     return Evaluation(
         id=output_id("evaluation", forecast_id, last),
@@ -35,7 +33,7 @@ def evaluate(
         observed=forecast.observed,
         partial_history=forecast.partial or view.partial,
         final=last == LIFETIME_H,
-        ages_h=list(range(first, last + 1)),
+        ages_h=WHOLE_HOURS[first : last + 1],
         actual=actual.tolist(),
         published=Errors(means[0], means[1], errors.tolist(), hits.tolist()),
         sehp=MeanErrors(means[2], means[3]),
@@ -47,28 +45,29 @@ def evaluate(
 @kernel
 def _score(
     curves: np.ndarray,
-    sehp: np.ndarray,
+    skipped: int,
     observed: int,
     actual: np.ndarray,
     errors: np.ndarray,
     hits: np.ndarray,
-) -> np.ndarray:
-    """Fill the published `errors` and `hits`.
+) -> tuple[float, ...]:
+    """Fill the published `errors` and `hits`, leaving out the first `skipped` hours of `curves`.
 
     Returns the MAPE and accuracy of the published count, of SEHP and of no growth, then coverage.
     """
     means = np.zeros(7)
     for i in range(len(actual)):
-        for model, count in enumerate((curves[COUNT, i], sehp[i], float(observed))):
+        at = skipped + i
+        for model, count in enumerate((curves[COUNT, at], curves[SEHP, at], float(observed))):
             error = abs(count - actual[i]) / max(actual[i], 1)
             means[2 * model] += error
             means[2 * model + 1] += error <= _TOLERANCE
             if model == 0:
                 errors[i], hits[i] = _rounded(error), error <= _TOLERANCE
-        means[6] += curves[LOW, i] <= actual[i] <= curves[HIGH, i]
+        means[6] += curves[LOW, at] <= actual[i] <= curves[HIGH, at]
     for j in range(len(means)):
         means[j] = _rounded(means[j] / len(actual))
-    return means
+    return means[0], means[1], means[2], means[3], means[4], means[5], means[6]
 
 
 @kernel(inline="always")

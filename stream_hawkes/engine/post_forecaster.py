@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from stream_hawkes.engine.breakouts import Breakouts
+from stream_hawkes.engine.ingest import FIRST_PROBE
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_evaluations import evaluate
 from stream_hawkes.engine.post_records import (
@@ -47,9 +48,8 @@ class PostForecaster:
         self._sizes = sorted(set(settings.sizes))
         self._min_forwards = settings.min_forwards
         self._records = state.table("forecasts", PostRecord)
-        self._breakouts = Breakouts(
-            state, rules, (record.standing for record in self._records.rows.values())
-        )
+        standings = (record.standing for record in self._records.rows.values())
+        self._breakouts = Breakouts(state, rules, standings, min(self._min_forwards, FIRST_PROBE))
 
         # What has been learned wins over the starting model.
         self._habits = state.table("habits", Habits)

@@ -74,7 +74,10 @@ class Norms:
             return math.exp(known.mean_log_size)
         return None
 
-    def enter(self, standing: Standing, size: float, author_normal: float | None) -> None:
+    def enter(
+        self, standing: Standing, size: float, author_normal: float | None, now: float
+    ) -> None:
+        self._finished_since(now)
         standing.size_bin = _bin_of(size)
         standing.ratio_bin = _bin_of(size / author_normal) if author_normal else 0
         self._count(standing, 1)

@@ -4,15 +4,16 @@ import msgspec
 import numpy as np
 
 from stream_hawkes.engine.state import row_decoder
+from stream_hawkes.jit import kernel
 from stream_hawkes.messages.base import output_id
 from stream_hawkes.messages.posts import Forecast, SehpParameters
-from stream_hawkes.models.adaptive import curves_of
-from stream_hawkes.models.adaptive_features import COUNT, HIGH, LOW
-from stream_hawkes.models.history import LIFETIME_H, Cascade
-from stream_hawkes.models.sehp import SehpFit
+from stream_hawkes.models import adaptive_features, sehp
+from stream_hawkes.models.adaptive_features import COUNT, HIGH, KNOTS, LOW, hourly_curves
+from stream_hawkes.models.history import LIFETIME_H
 
-_HOURS = np.arange(LIFETIME_H + 1.0)
-_NO_CASCADE = Cascade(np.zeros(0), np.zeros(0), np.zeros(0))
+WHOLE_HOURS = list(range(LIFETIME_H + 1))
+_HOURS = np.array(WHOLE_HOURS, float)
+SEHP = 3
 
 
 class CompactForecast(msgspec.Struct, array_like=True, gc=False):
@@ -37,24 +38,25 @@ class CompactForecast(msgspec.Struct, array_like=True, gc=False):
     def as_of(self) -> float:
         return self.posted_at + self.age_h * 3600
 
-    def sehp_curve(self) -> np.ndarray:
-        v, alpha, beta, intensity = self.sehp
-        fit = SehpFit(v, alpha, beta, 0.0, intensity, self.observed, self.age_h, _NO_CASCADE)
-        return fit.forecast(_HOURS[self.first_hour :])
-
     def curves(self) -> np.ndarray:
-        """The published count, low and high at each hour from `first_hour` on."""
-        pace, to_come = np.frombuffer(self.pace, "<f4"), np.frombuffer(self.to_come, "<f4")
-        curves = curves_of(pace, to_come.reshape(3, -1), self.age_h, self.observed)
-        if self.model == "sehp":
-            curves = curves.astype(np.float64)
-            curves[COUNT] = self.sehp_curve()
-            np.minimum(curves[LOW], curves[COUNT], out=curves[LOW])
-            np.maximum(curves[HIGH], curves[COUNT], out=curves[HIGH])
+        """Rows COUNT, LOW, HIGH and SEHP, at each hour from `first_hour` on."""
+        _, _, beta, intensity = self.sehp
+        curves = np.empty((4, max(LIFETIME_H - int(self.age_h), 0)))
+        _fill_curves(
+            self.pace,
+            self.to_come,
+            self.age_h,
+            self.observed,
+            beta,
+            intensity,
+            self.model == "sehp",
+            curves,
+        )
         return curves
 
     def message(self, post_id: str) -> Forecast:
-        count, low, high = self.curves().tolist()
+        curves = self.curves()[:SEHP]
+        count, low, high = (curves if self.model == "sehp" else curves.astype(np.int64)).tolist()
         return Forecast(
             id=self.id_for(post_id),
             post_id=post_id,
@@ -64,13 +66,34 @@ class CompactForecast(msgspec.Struct, array_like=True, gc=False):
             age_h=self.age_h,
             observed=self.observed,
             partial_history=self.partial,
-            ages_h=list(range(self.first_hour, LIFETIME_H + 1)),
+            ages_h=WHOLE_HOURS[self.first_hour :],
             count=count,
             low=low,
             high=high,
             sehp=SehpParameters(*self.sehp),
             chance_of_passing=self.chance_of_passing,
         )
+
+
+@kernel(uses=[adaptive_features, sehp])
+def _fill_curves(
+    pace: bytes,
+    to_come: bytes,
+    age_h: float,
+    observed: int,
+    beta: float,
+    intensity: float,
+    publishes_sehp: bool,
+    curves: np.ndarray,
+) -> None:
+    at_knots = np.frombuffer(to_come, np.float32).reshape(3, len(KNOTS))
+    hourly_curves(np.frombuffer(pace, np.float32), at_knots, age_h, observed, curves[:SEHP])
+    sehp.expect(_HOURS[int(age_h) + 1 :], observed, intensity / beta, beta, age_h, curves[SEHP])
+    if publishes_sehp:
+        for hour in range(curves.shape[1]):
+            curves[COUNT, hour] = curves[SEHP, hour]
+            curves[LOW, hour] = min(curves[LOW, hour], curves[SEHP, hour])
+            curves[HIGH, hour] = max(curves[HIGH, hour], curves[SEHP, hour])
 
 
 class Standing(msgspec.Struct, array_like=True, gc=False):

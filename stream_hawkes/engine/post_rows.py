@@ -7,6 +7,7 @@ rows of "pages", so that a forward rewrites one page however large its post is.
 import math
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -55,7 +56,7 @@ SLOT = np.dtype(
 )
 
 
-def fields_of(*names: str) -> Callable[[tuple], tuple]:
+def fields_of(*names: str) -> Callable[[tuple], Any]:
     """Picks fields from `slots.item(slot)`, which is far quicker than indexing by name."""
     return itemgetter(*map(list(SLOT.fields or ()).index, names))
 

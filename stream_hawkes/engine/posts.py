@@ -14,7 +14,6 @@ from stream_hawkes.engine.post_rows import (
     AGE_GUESSED,
     ALIVE,
     AS_STORED,
-    FOLLOWED,
     PARTIAL,
     UNDESCRIBED,
     fields_of,
@@ -43,6 +42,7 @@ _viewed_fields = fields_of(
     "log_followers_sum",
     "log_followers_count",
 )
+_forwards = fields_of("forwards")
 
 _NOTED = {
     ingest.CONFLICTING: "conflicting posted_at (the forward counts)",
@@ -171,14 +171,14 @@ class PostEngine:
     def _on_timer(self, slot: int, age_ticks: int, events: Events, out: Outputs) -> None:
         table, age_min = self._table, age_ticks // _TICKS_PER_MIN
         view = self._view(slot, age_ticks, events)
-        if age_min in _REVIEW_AGES_MIN and table.posts["flags"][slot] & FOLLOWED:
+        if age_min in _REVIEW_AGES_MIN:
             self.forecaster.review(view, out)
         if age_min == ingest.LIFETIME_MIN:
             ingest.close(table.posts, slot, table.arena)
         elif age_min in self._refit_ages_min and view.observed >= self._min_forwards:
             fit = self.forecaster.refit(view, out)
             cascade = view.cascade
-            if table.posts["forwards"][slot] > view.observed:
+            if _forwards(table.posts.item(slot)) > view.observed:
                 cascade = self._view(slot, ingest.LIFETIME_MIN * _TICKS_PER_MIN, events).cascade
             ingest.adopt_fit(
                 table.posts,
@@ -195,15 +195,10 @@ class PostEngine:
         table = self._table
         post = table.posts.item(slot)
         posted_at, forwards, flags, start, described_by, followers, stated = _viewed_fields(post)
-        cascade = history.read(table.arena[start : start + history.CAPACITY], forwards, age_ticks)
-        view = PostView(
-            post_id=table.keys[slot],
-            posted_at=posted_at,
-            age_h=age_ticks / history.TICKS_PER_H,
-            observed=int(cascade.counts.sum()),
-            cascade=cascade,
-            partial=bool(flags & (PARTIAL | AGE_GUESSED)),
-        )
+        block = table.arena[start : start + history.CAPACITY]
+        cascade, observed = history.read_and_count(block, forwards, age_ticks)
+        age_h, partial = age_ticks / history.TICKS_PER_H, bool(flags & (PARTIAL | AGE_GUESSED))
+        view = PostView(table.keys[slot], posted_at, age_h, observed, cascade, partial)
         if stated and age_ticks >= ingest.AUDIENCE_TICKS:
             view.audience = followers / stated
         if said := table.description(slot, described_by, events):

@@ -14,7 +14,6 @@ from stream_hawkes.models.adaptive_features import (
     KNOTS,
     count_at_knots,
     describe,
-    hourly_curves,
 )
 from stream_hawkes.models.adaptive_regression import AGES_H, LEVELS
 from stream_hawkes.models.daily_clock import DailyClock
@@ -90,19 +89,12 @@ class Outlook(msgspec.Struct, gc=False):
 
     @property
     def median_size(self) -> float:
-        return self.observed + max(math.exp(self.final[_MEDIAN]) - 0.5, 0.0)
+        return self.observed + max(math.exp(self.final.item(_MEDIAN)) - 0.5, 0.0)
 
     def chance_of_reaching(self, size: float) -> float:
         if size <= self.observed:
             return 1.0
         return regression.chance_above(self.final, math.log(math.ceil(size) - self.observed))
-
-
-def curves_of(pace: np.ndarray, to_come: np.ndarray, age_h: float, observed: int) -> np.ndarray:
-    """Count, low and high at each whole hour after `age_h`, in whole forwards."""
-    curves = np.empty((3, max(LIFETIME_H - int(age_h), 0)), np.int64)
-    hourly_curves(pace, to_come, age_h, observed, curves)
-    return curves
 
 
 class Lesson(NamedTuple):

@@ -46,8 +46,9 @@ class Cascade(NamedTuple):
     widths_h: np.ndarray
 
     def count_by(self, ages_h: ArrayLike) -> np.ndarray:
-        totals = np.append(0.0, np.cumsum(self.counts))
-        return totals[np.searchsorted(self.ages_h, np.asarray(ages_h), "right")]
+        totals = np.zeros(len(self.counts) + 1)
+        self.counts.cumsum(out=totals[1:])
+        return totals[self.ages_h.searchsorted(np.asarray(ages_h), "right")]
 
 
 class _SteppedCascade(Cascade):
@@ -80,7 +81,7 @@ def cascade_of(times: ArrayLike, end: float) -> Cascade:
             f"times must be ages since the post, from 0 to end ({end:g}), but they run from "
             f"{ages[0]:g} to {ages[-1]:g}. To fit the early ones, pass times[times <= end]."
         )
-    return _grouped(ages, end, 1.0)
+    return _grouped(ages, end, 1.0)[0]
 
 
 @kernel
@@ -147,10 +148,12 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
 
 def read(block: np.ndarray, forwards: int, age_ticks: int) -> Cascade:
     """The forwards aged at most `age_ticks`."""
+    return read_and_count(block, forwards, age_ticks)[0]
+
+
+def read_and_count(block: np.ndarray, forwards: int, age_ticks: int) -> tuple[Cascade, int]:
     if forwards <= CAPACITY:
-        ticks = block[:forwards].astype(np.float64)
-        ticks.sort()
-        return _grouped(ticks, float(age_ticks), float(TICKS_PER_H))
+        return _grouped(block[:forwards], float(age_ticks), float(TICKS_PER_H))
     used = np.flatnonzero(block[: _bin_of(age_ticks) + 1])
     starts, ends = _BIN_EDGES[np.maximum(used - 1, 0)], np.minimum(_BIN_EDGES[used], age_ticks)
     anchor, step = int(block[_ANCHOR]), max(int(block[_STEP]), 1)
@@ -161,22 +164,30 @@ def read(block: np.ndarray, forwards: int, age_ticks: int) -> Cascade:
         ends / TICKS_PER_H, block[used].astype(np.float64), widths / TICKS_PER_H
     )
     cascade.step_h = step / TICKS_PER_H
-    return cascade
+    return cascade, int(cascade.counts.sum())
 
 
-def _grouped(ascending: np.ndarray, end: float, per_hour: float) -> Cascade:
-    columns = np.zeros((3, len(ascending)))
-    groups = _group_ties(ascending, end, per_hour, columns)
-    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups])
+def _grouped(ages: np.ndarray, end: float, per_hour: float) -> tuple[Cascade, int]:
+    columns = np.zeros((3, len(ages)))
+    groups, forwards = _group_ties(ages, end, per_hour, columns)
+    if groups < 0:
+        return _grouped(np.sort(ages), end, per_hour)
+    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups]), forwards
 
 
 @kernel
-def _group_ties(ascending: np.ndarray, end: float, per_hour: float, columns: np.ndarray) -> int:
-    groups = 0
-    for index in range(len(ascending)):
-        if ascending[index] > end:
-            break
-        groups += index == 0 or ascending[index] != ascending[index - 1]
-        columns[0, groups - 1] = ascending[index] / per_hour
+def _group_ties(
+    ages: np.ndarray, end: float, per_hour: float, columns: np.ndarray
+) -> tuple[int, int]:
+    """The numbers of groups and of forwards up to `end`. Both are -1 if those do not ascend."""
+    groups, forwards, previous = 0, 0, -1.0
+    for age in ages:
+        if age > end:
+            continue
+        if age < previous:
+            return -1, -1
+        groups += age != previous
+        columns[0, groups - 1] = age / per_hour
         columns[1, groups - 1] += 1
-    return groups
+        forwards, previous = forwards + 1, age
+    return groups, forwards

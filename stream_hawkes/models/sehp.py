@@ -46,7 +46,7 @@ class SehpFit(msgspec.Struct, frozen=True, eq=False, gc=False):
         wanted = np.asarray(ages, np.float64)
         counts = np.empty(wanted.shape)
         to_come = self.intensity / self.beta
-        if _expect(wanted.ravel(), self.observed, to_come, self.beta, self.end, counts.ravel()):
+        if expect(wanted.ravel(), self.observed, to_come, self.beta, self.end, counts.ravel()):
             if np.isnan(wanted).any():
                 raise InputError("The ages to forecast contain NaN.")
             counts = np.where(wanted < self.end, self.cascade.count_by(wanted), counts)
@@ -123,7 +123,7 @@ def _check_parameters(v: float, alpha: float, beta: float) -> None:
 
 
 @kernel
-def _expect(
+def expect(
     ages: np.ndarray, observed: int, to_come: float, beta: float, end: float, counts: np.ndarray
 ) -> bool:
     """Fill `counts` with c(t). Returns whether any age was not from `end` on."""

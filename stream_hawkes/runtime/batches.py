@@ -215,7 +215,7 @@ class Batches(ConsumerRebalanceListener):
     ) -> bool:
         """Returns whether input was processed."""
         intake, now = owned.intake, time.time()
-        intake.hear(marks)
+        intake.hear(marks, now)
         held = intake.held
         events, tag_reports = intake.release()
         progressed = bool(tag_reports) or intake.held < held

@@ -1,11 +1,11 @@
 """A partition's input: Kafka records in, events that are ready for the engine out."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ from stream_hawkes.formats.decode import Decoder
 from stream_hawkes.formats.decoded import Decoded
 from stream_hawkes.runtime import relay
 from stream_hawkes.runtime.cursor import Cursor, Landmark
-from stream_hawkes.runtime.lane import STALE_S, Bookmark, Lane, Mark
+from stream_hawkes.runtime.lane import SETTLING_S, STALE_S, Bookmark, Lane, Mark
 from stream_hawkes.runtime.sender import Parcel
 from stream_hawkes.runtime.topics import INPUT_ROLES, NATIVE_HEADER
 from stream_hawkes.settings import Settings
@@ -40,6 +40,13 @@ class Position(msgspec.Struct):
     def offsets(self) -> dict[str, int | None]:
         lanes = {role: self.bookmarks.get(role, Bookmark()).offset for role in LANE_ROLES}
         return {**lanes, "relay": self.relay_offset}
+
+
+class Elsewhere(NamedTuple):
+    """Event times that an idle partition may catch up with."""
+
+    stream_time: float
+    file_end: float
 
 
 class Intake:
@@ -66,7 +73,9 @@ class Intake:
         self._marks = {role: dict.fromkeys(range(partitions), Mark()) for role in LANE_ROLES}
         self._tag_reports: list[bytes] = []
         self._tag_reports_offset = stored.tag_reports_offset
-        self.file_end = stored.file_end
+        self._file_end = stored.file_end
+        self._news: deque[tuple[float, Elsewhere]] = deque(maxlen=10_000)
+        self.elsewhere = Elsewhere(-math.inf, -math.inf)
         self.written_at = math.inf  # wall time of the newest message read
         self.unusable = Outputs()  # rejects and skips not yet counted
 
@@ -131,7 +140,7 @@ class Intake:
                     envelope.sender, envelope.events(), envelope.order, seen_at, record.offset
                 )
             elif isinstance(envelope, relay.FileEnd):
-                self.file_end = max(self.file_end, envelope.time)
+                self._file_end = max(self._file_end, envelope.time)
             elif record.offset >= self._tag_reports_offset:
                 self._tag_reports.append(envelope.report)
                 self._tag_reports_offset = record.offset + 1
@@ -147,7 +156,7 @@ class Intake:
             for role, lane in self._lanes.items()
         }
 
-    def hear(self, marks: Mapping[int, Marks]) -> None:
+    def hear(self, marks: Mapping[int, Marks], now: float) -> None:
         """A partition's mark counts once all that it had relayed to us by then has come."""
         for source, by_role in marks.items():
             for role, mark in by_role.items():
@@ -156,6 +165,11 @@ class Intake:
                     self._marks[role][source] = mark
                 else:
                     self._unheard[role].add(source)
+
+        # Others being ahead means nothing until we have found our own input empty since.
+        self._news.append((now, Elsewhere(self.stream_time(), self._file_end)))
+        while self._news and self._news[0][0] + SETTLING_S <= self.cursors["events"].caught_up_at:
+            self.elsewhere = self._news.popleft()[1]
 
     def release(self) -> tuple[Events, list[bytes]]:
         """The events and the tag reports that are ready."""
@@ -217,7 +231,7 @@ class Intake:
             bookmarks=bookmarks,
             relay_offset=None if cursor.is_new else int(relay_offset),
             tag_reports_offset=self._tag_reports_offset,
-            file_end=self.file_end,
+            file_end=self._file_end,
         )
         for role, offset in position.offsets.items():
             position.landmarks[role] = self.cursors[role].landmark_before(offset)

@@ -118,8 +118,8 @@ class OwnedPartition:
         idle_s = self._idle.rows.get("", 0.0) + min(now - self._stepped_at, 2 * TICK_S)
         if self._idle.put("", idle_s) < SETTLING_S:
             return Outputs()
-        stream_clock = min(self.intake.stream_time(), limit)
-        return self.engine.idle(idle_s, limit, stream_clock, self.intake.file_end)
+        stream_time, file_end = self.intake.elsewhere
+        return self.engine.idle(idle_s, limit, min(stream_time, limit), file_end)
 
     def _fill_outbox(self, out: Outputs) -> None:
         parcels = [

@@ -22,6 +22,8 @@ def warm_up(settings: Settings, starting_model: StartingModel, rules: Rules) -> 
     events = Events.concat(list(firehose(hours=60, posts_per_hour=4, series=1, bin_s=3600)))
     rows = np.arange(len(events))
     decoded = Decoder(Settings()).decode(encode_native(events), "", rows, events.received_at)
+    if settings.format != "native":
+        Decoder(settings).decode([], "", rows[:0], events.time[:0])
     out = partition.process(decoded.events)
     partition.receive_tags([report for _, report in out.tag_reports])
     partitions_of(events.key, 2)

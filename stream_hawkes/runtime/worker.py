@@ -77,6 +77,8 @@ def _new_app(settings: Settings, deliveries: Any) -> faust.App:
         f"{settings.name}.webhooks",
         **faust_options(settings),
         loop=asyncio.get_running_loop(),
+        broker_session_timeout=settings.session_timeout,
+        broker_heartbeat_interval=min(1.0, settings.session_timeout / 4),
         web_enabled=False,
         topic_disable_leader=True,
         topic_allow_declare=False,
@@ -137,7 +139,7 @@ async def _host(app: faust.App, service: BatchService) -> None:
     await asyncio.wait([service.ended, *running], return_when=asyncio.FIRST_COMPLETED)
     log.info("Finishing the batch and handing over")
     await service.stop()
-    await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=10)
+    await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_HAND_OVER_S)
     if service.ended.done():
         service.ended.result()
     if not told_to_stop.is_set():

@@ -6,8 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_hawkes.models import adaptive_regression
-from stream_hawkes.models.adaptive import AdaptiveModel, Memory, blank_model, curves_of
-from stream_hawkes.models.adaptive_features import FEATURES, KNOTS, count_at_knots, describe
+from stream_hawkes.models.adaptive import AdaptiveModel, Memory, blank_model
+from stream_hawkes.models.adaptive_features import (
+    FEATURES,
+    KNOTS,
+    count_at_knots,
+    describe,
+    hourly_curves,
+)
 from stream_hawkes.models.history import Cascade, cascade_of
 from stream_hawkes.runtime.starting_model import load_starting_model
 from stream_hawkes.settings import Settings
@@ -19,7 +25,9 @@ PACE = (1 + 0.8 * np.sin(np.arange(24) * np.pi / 12)).astype(np.float32)
 def curves(model, cascade, age_h, posted_at=0.0, **options):
     observed = int(cascade.counts.sum())
     outlook = model.predict(posted_at, cascade, age_h, observed, **options)
-    return curves_of(outlook.pace, outlook.to_come, age_h, observed)
+    curves = np.empty((3, max(48 - int(age_h), 0)))
+    hourly_curves(outlook.pace, outlook.to_come, age_h, observed, curves)
+    return curves
 
 
 def seen_by(ages, age_h):
