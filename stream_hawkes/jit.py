@@ -9,9 +9,13 @@ from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+
+# In a kernel `int` keeps a number's width, and each width compiles its callees again.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

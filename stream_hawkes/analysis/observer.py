@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from stream_hawkes.analysis.forecast_volumes import only_trials
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_forecaster import PostForecaster
 from stream_hawkes.engine.post_view import PostView
@@ -18,7 +19,7 @@ from stream_hawkes.settings import Settings
 
 class ObservedEngine(LocalEngine):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+        super().__init__(only_trials(settings))
         for partition in self.partitions:
             observed = _Observed(partition.posts.forecaster, self)
             partition.posts.forecaster = cast(PostForecaster, observed)

@@ -38,8 +38,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (StreamHawkesError, OSError) as error:
+        except StreamHawkesError as error:
             raise click.ClickException(str(error)) from None
+        except OSError as error:
+            cause = f"Cannot use {error.filename}: {error.strerror}." if error.filename else error
+            raise click.ClickException(str(cause)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_hawkes.cli.options import Duration, with_settings
-from stream_hawkes.cli.output_files import OutputFile, beside
+from stream_hawkes.cli.output_files import OutputFile, beside, refuse_to_overwrite
 from stream_hawkes.cli.progress import progress
 from stream_hawkes.errors import InputError
 from stream_hawkes.settings import ENGINE_SECTIONS, Settings
@@ -51,6 +51,7 @@ def evaluate(
     from stream_hawkes.formats.files import rereadable
     from stream_hawkes.formats.tally import Tally
 
+    refuse_to_overwrite(files, report)
     with ExitStack() as copies:
         paths, tally = [rereadable(file, copies) for file in files], Tally()
         with progress("Evaluating") as advance:

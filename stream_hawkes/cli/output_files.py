@@ -1,9 +1,12 @@
-"""Paths of reports and plots."""
+"""Paths that commands write to."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from stream_hawkes.errors import InputError
 
 
 class OutputFile(click.Path):
@@ -21,3 +24,10 @@ class OutputFile(click.Path):
 def beside(path: Path, part: str) -> Path:
     """report.html becomes report.PART.html."""
     return path.with_stem(f"{path.stem}.{part}")
+
+
+def refuse_to_overwrite(inputs: Iterable[str], *outputs: Path | None) -> None:
+    read = {Path(file).resolve() for file in inputs}
+    for output in outputs:
+        if output and output.resolve() in read:
+            raise InputError(f"That would overwrite the input {output}.")

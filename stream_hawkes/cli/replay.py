@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from stream_hawkes.cli.options import with_settings
+from stream_hawkes.cli.output_files import refuse_to_overwrite
 from stream_hawkes.cli.progress import progress
 from stream_hawkes.settings import ENGINE_SECTIONS, Settings
 from stream_hawkes.settings.input import InputSettings
@@ -23,9 +24,11 @@ def replay(files: tuple[str, ...], out: Path, settings: Settings) -> None:
 
     Rows may be in any order. "-" is standard input.
     """
+    from stream_hawkes.engine.outputs import ROLES
     from stream_hawkes.formats.tally import Tally
     from stream_hawkes.runtime.replay import run, write
 
+    refuse_to_overwrite(files, *(out / f"{role}.jsonl" for role in ROLES))
     tally = Tally()
     with progress("Replaying") as advance:
         written = write(run(files, settings, advance=advance, tally=tally), out)

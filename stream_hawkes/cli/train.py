@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from stream_hawkes.cli.options import with_settings
+from stream_hawkes.cli.output_files import refuse_to_overwrite
 from stream_hawkes.cli.progress import progress
 from stream_hawkes.settings import Settings
 from stream_hawkes.settings.input import InputSettings
@@ -30,8 +31,7 @@ def train(files: tuple[str, ...], out: Path, settings: Settings) -> None:
 
     if not out.parent.is_dir():
         raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
-    if out.resolve() in {Path(file).resolve() for file in files}:
-        raise InputError(f"--out would overwrite the input {out}.")
+    refuse_to_overwrite(files, out)
     tally = Tally()
     with progress("Training") as advance:
         model, posts = learn_from(files, settings, advance, tally)
