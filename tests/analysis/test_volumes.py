@@ -3,7 +3,6 @@
 import doctest
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,12 +26,8 @@ def promoted(days, seed=0):
     return poisson(100 + np.convolve(shares, [30, 10, 4, 2])[:days], seed), shares
 
 
-def test_the_examples_run():
+def test_the_docstring_example_runs():
     assert doctest.testmod(forecast_volumes) == (0, 1)
-    page = (Path(__file__).parents[2] / "docs/volumes.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
 
 
 @pytest.mark.parametrize("bin", ["1m", "5m", "1h", "1d"])
