@@ -30,6 +30,7 @@ from tests.servers import Stack
 from tests.streams import simulated
 
 PARTITIONS = 4
+_WARMING = 200  # round trips that the new broker and producer get before they are timed
 _names = (f"bench-{number}" for number in count())
 
 
@@ -101,7 +102,7 @@ def throughput(stack: Stack, seed: int) -> None:
         print(f"  wrong keys   {our_rate(deployment, len(events)):9,.0f}")
 
 
-def latency(stack: Stack, seed: int, rate: int = 50_000, seconds: int = 20) -> None:
+def latency(stack: Stack, seed: int, rate: int = 40_000, seconds: int = 15) -> None:
     """From sending the event that passes a refit's due time to receiving the forecast."""
     events = simulated(seed=seed, hours=8, posts_per_hour=rate * seconds / 8 / 5)
     owners = partitions_of(events.key, PARTITIONS)
@@ -110,7 +111,8 @@ def latency(stack: Stack, seed: int, rate: int = 50_000, seconds: int = 20) -> N
         deployment.wait_until_caught_up()
         topics = [deployment.settings.topic(role) for role in ("forecasts", "rejected")]
         with listening(deployment, topics) as arrivals:
-            sent_at = paced(deployment, events, owners, rate, echo_topic=topics[1])
+            echo(deployment, topics[1])
+            sent_at = paced(deployment, events, owners, rate)
             time.sleep(1)
     ours, bare = [], []
     by_owner = [np.flatnonzero(owners == number) for number in range(PARTITIONS)]
@@ -123,24 +125,29 @@ def latency(stack: Stack, seed: int, rate: int = 50_000, seconds: int = 20) -> N
             due = message["as_of"] + deployment.settings.grace
             if (row := np.searchsorted(times[partition], due, "right")) < len(times[partition]):
                 ours.append(arrived_at - sent_at[by_owner[partition][row]])
-    ours_ms, bare_ms = (1000 * np.percentile(each, [50, 99]) for each in (ours, bare))
+    ours_ms, bare_ms = (1000 * np.percentile(each, [50, 99]) for each in (ours, bare[_WARMING:]))
     print(
         f"Latency at {len(events) / np.ptp(sent_at):,.0f} events a second, median and 99th: "
         f"{ours_ms.round()} ms for {len(ours):,} forecasts, {bare_ms.round(1)} ms for a bare "
-        f"round trip under the same load ({ours_ms[1] / bare_ms[1]:.1f}×)"
+        f"round trip ({ours_ms[1] / bare_ms[1]:.1f}×)"
     )
 
 
-def paced(
-    deployment: Deployment, events: Events, owners: np.ndarray, rate: int, echo_topic: str
-) -> np.ndarray:
+def echo(deployment: Deployment, topic: str) -> None:
+    producer = deployment.producer(**{"linger.ms": 2})
+    for _ in range(_WARMING + 300):
+        producer.produce(topic, repr(time.time()), partition=0)
+        producer.poll(0)
+        time.sleep(0.01)
+
+
+def paced(deployment: Deployment, events: Events, owners: np.ndarray, rate: int) -> np.ndarray:
     producer, topic = deployment.producer(**{"linger.ms": 2}), deployment.settings.topic("events")
     rows = list(zip(encode_native(events), events.key, owners.tolist(), strict=True))
     sent_at, started, step = np.empty(len(rows)), time.time(), rate // 100
     for start in range(0, len(rows), step):
         time.sleep(max(0, started + start / rate - time.time()))
         sent_at[start : start + step] = time.time()
-        producer.produce(echo_topic, repr(time.time()))
         for value, key, owner in rows[start : start + step]:
             producer.produce(topic, value, key, owner)
         producer.poll(0)

@@ -6,7 +6,7 @@ first free block, whose first entry points to the next.
 
 import numpy as np
 
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 from stream_hawkes.models.history import CAPACITY
 
 _END = 0
@@ -37,11 +37,11 @@ def _power_for(forwards: int) -> int:
 def allocate(arena: np.ndarray, forwards: int) -> int:
     """Where a block that can hold `forwards` starts."""
     power = _power_for(forwards)
-    start = np.int64(arena[power])
+    start = int64(arena[power])
     if start:
         arena[power] = arena[start]
     else:
-        start = np.int64(arena[_END])
+        start = int64(arena[_END])
         arena[_END] += 1 << power
     return start
 

@@ -25,7 +25,7 @@ from stream_hawkes.engine.post_rows import (
     UNDESCRIBED,
 )
 from stream_hawkes.events import DELETE, FORWARD, POST
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 from stream_hawkes.models import history
 
 LIFETIME_MIN = history.LIFETIME_H * 60
@@ -89,7 +89,7 @@ def run(
             if not post.flags & ALIVE or due != _due(post, grace_s):
                 continue
             changed[slot] = True
-            age_min = np.int64(post.next_age_min)
+            age_min = int64(post.next_age_min)
             if age_min < LIFETIME_MIN:
                 _schedule(post, slot, heap, ages_min, grace_s, age_min + 0.5)
             elif not post.flags & FOLLOWED:
@@ -101,7 +101,7 @@ def run(
             return DONE, row, 0, 0
 
         event = rows[row]
-        slot = np.int64(event.slot)
+        slot = int64(event.slot)
         post = posts[slot]
         changed[slot] = True
         event_time.move_to(clock, now)
@@ -167,7 +167,7 @@ def _open(post: Any, event: Any, arena: np.ndarray, ended_until: float) -> int:
     post.forwards = 0
     post.flags = ALIVE | (AGE_GUESSED if guessed else 0)
     post.described_by = UNDESCRIBED
-    post.block_at = blocks.allocate(arena, np.int64(0))
+    post.block_at = blocks.allocate(arena, int64(0))
     return COUNTED
 
 
@@ -182,7 +182,7 @@ def _settle_origin(post: Any, event: Any, arena: np.ndarray) -> int:
     if stated or event.time < post.posted_at:
         posted_at = event.posted_at if stated else event.time
         history.shift(
-            arena[post.block_at :], np.int64(post.forwards), _ticks(post.posted_at - posted_at)
+            arena[post.block_at :], int64(post.forwards), _ticks(post.posted_at - posted_at)
         )
         post.changed_pages = ~np.uint64(0)
         post.posted_at = posted_at
@@ -208,7 +208,7 @@ def _add_forward(post: Any, event: Any, arena: np.ndarray, clock: np.ndarray) ->
     if event.time - post.posted_at > 60 * LIFETIME_MIN:
         event.outcome = OLD_POST
         return
-    forwards = np.int64(post.forwards)
+    forwards = int64(post.forwards)
     post.block_at = blocks.make_room(arena, post.block_at, forwards)
     age_ticks = max(_ticks(event.time - post.posted_at), 0)
     index = history.record(
@@ -265,7 +265,7 @@ def mark_if_partial(posts: np.ndarray, slot: int, clock: np.ndarray, as_of: floa
 
 @_uses
 def close(posts: np.ndarray, slot: int, arena: np.ndarray) -> None:
-    blocks.free(arena, posts[slot].block_at, np.int64(posts[slot].forwards))
+    blocks.free(arena, posts[slot].block_at, int64(posts[slot].forwards))
     posts[slot].flags = 0
 
 

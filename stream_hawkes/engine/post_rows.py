@@ -56,7 +56,7 @@ SLOT = np.dtype(
 )
 
 
-def fields_of(*names: str) -> Callable[[tuple], Any]:
+def fields_of(*names: str) -> Callable[[Any], Any]:
     """Picks fields from `slots.item(slot)`, which is far quicker than indexing by name."""
     return itemgetter(*map(list(SLOT.fields or ()).index, names))
 

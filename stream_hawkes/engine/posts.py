@@ -230,6 +230,6 @@ class PostEngine:
             out.rejected.append(reject(reason, detail, events.source[row], events.position[row]))
 
     def _end_step(self) -> None:
-        self._stored_clock.put("", self._clock.item(0))
+        self._stored_clock.put("", tuple(self._clock.item(0)))
         if not self._tracked:
             self._table.drop_changes()

@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from stream_hawkes.engine.state import Changes, State, TableChanges
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 
 _ENTRY = np.dtype([("hash", "<u8"), ("seen_min", "<i4")])
 _EMPTY = 0
@@ -28,7 +28,7 @@ class SeenIds:
         rows = state.stored_rows("seen_ids")
         log = [(key, np.frombuffer(rows[key], _ENTRY)) for key in sorted(rows, key=int)]
         self._log = deque((int(key), int(part["seen_min"][-1])) for key, part in log)
-        self._rebuild(np.frombuffer(b"".join(part for _, part in log), _ENTRY).copy(), 0)
+        self._rebuild(np.frombuffer(b"".join(rows[key] for key, _ in log), _ENTRY).copy(), 0)
         state.collect_from(self._take_changes)
 
     def repeats(
@@ -80,7 +80,7 @@ def _remember(table: np.ndarray, entries: np.ndarray, remember_min: int) -> tupl
     added = 0
     for row in range(len(entries)):
         entry = entries[row]
-        at = np.int64(entry.hash >> np.uint64(33)) * len(table) >> 31
+        at = int64(entry.hash >> np.uint64(33)) * len(table) >> 31
         while table[at].hash != _EMPTY and table[at].hash != entry.hash:
             at = at + 1 if at + 1 < len(table) else 0
         empty = table[at].hash == _EMPTY

@@ -1,7 +1,6 @@
 """A partition's state as named tables that know what changed since the last commit."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -37,7 +36,6 @@ def _unpack_array(_: type, packed: Any) -> np.ndarray:
 encode_row: Callable[[Any], bytes] = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
 
 
-@cache
 def row_decoder(row_type: Any) -> Callable[[bytes], Any]:
     """Rows are anything that msgspec can hold, with numeric arrays annotated `np.ndarray`."""
     return msgspec.msgpack.Decoder(row_type, dec_hook=_unpack_array).decode

@@ -5,7 +5,7 @@ Equal times are ordered by the post's hash, so the order depends on nothing but 
 
 import numpy as np
 
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 
 TIMER = np.dtype([("due", "f8"), ("tie", "u4"), ("slot", "i4")])
 
@@ -35,7 +35,7 @@ def next_due(heap: np.ndarray) -> float:
 def push(heap: np.ndarray, due: float, key_hash: int, slot: int) -> None:
     heap[0].slot += 1
     tie = np.uint32(key_hash)
-    at = np.int64(heap[0].slot)
+    at = int64(heap[0].slot)
     while at > 1 and (due, tie) < (heap[at // 2].due, heap[at // 2].tie):
         heap[at] = heap[at // 2]
         at //= 2
@@ -45,7 +45,7 @@ def push(heap: np.ndarray, due: float, key_hash: int, slot: int) -> None:
 @kernel
 def pop(heap: np.ndarray) -> int:
     """Remove the earliest timer and return its slot."""
-    slot, last = np.int64(heap[1].slot), np.int64(heap[0].slot)
+    slot, last = int64(heap[1].slot), int64(heap[0].slot)
     heap[0].slot -= 1
     at = 1
     while 2 * at < last:

@@ -8,7 +8,8 @@ import asyncio
 import gc
 import logging
 import signal
-from collections.abc import AsyncIterable
+import sys
+from collections.abc import AsyncIterable, Awaitable
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
@@ -103,7 +104,8 @@ async def run_worker(settings: Settings) -> None:
     """Work until SIGTERM or SIGINT. Raises StreamHawkesError if it is not safe to go on."""
     rules, starting_model, metrics = load_rules(settings), load_starting_model(settings), Metrics()
     async with AsyncExitStack() as opened:
-        redis = await opened.enter_async_context(await open_redis(settings))
+        redis = await open_redis(settings)
+        opened.push_async_callback(redis.aclose)
         store = RedisStore(redis, settings.name)
         await store.require_no_eviction()
         partitions = await prepare_topics(settings)
@@ -113,6 +115,8 @@ async def run_worker(settings: Settings) -> None:
         # A batch is tens of thousands of short-lived objects, which are not worth tracing.
         gc.freeze()
         gc.set_threshold(200_000, 50, 50)
+        # While the engine runs, each step of a commit or a send waits this long for its turn.
+        sys.setswitchinterval(0.001)
 
         sender = await opened.enter_async_context(open_sender(settings, idempotent=False))
         deliveries = await opened.enter_async_context(webhooks.deliveries(settings, rules, redis))
@@ -135,8 +139,8 @@ async def _host(app: faust.App, service: BatchService) -> None:
         await app.start()
         await app.wait_until_stopped()
 
-    running = [asyncio.ensure_future(work) for work in (run_app(), told_to_stop.wait())]
-    await asyncio.wait([service.ended, *running], return_when=asyncio.FIRST_COMPLETED)
+    endings: list[Awaitable[Any]] = [service.ended, run_app(), told_to_stop.wait()]
+    await asyncio.wait(map(asyncio.ensure_future, endings), return_when=asyncio.FIRST_COMPLETED)
     log.info("Finishing the batch and handing over")
     await service.stop()
     await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_HAND_OVER_S)
