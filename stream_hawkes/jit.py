@@ -59,7 +59,9 @@ def _say_once(notice: str) -> None:
 class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("stream_hawkes"):
-            _say_once("Compiling numerical code for this machine. This happens once.")
+            _say_once(
+                "Compiling numerical code for this machine. It is cached, once for each model."
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

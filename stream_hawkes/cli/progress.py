@@ -15,15 +15,17 @@ def progress(doing: str, unit: str = "events") -> Iterator[Callable[[int], None]
     stderr = click.get_text_stream("stderr")
     terminal = stderr.isatty()
     every_s = 0.2 if terminal else _LOG_EVERY_S
-    started = shown = time.monotonic()
-    done = 0
+    shown_at, shown, done = 0.0, 0, 0
 
     def advance(more: int) -> None:
-        nonlocal done, shown
-        done += more
-        if (now := time.monotonic()) - shown >= every_s:
-            shown = now
-            line = f"{doing}: {done:,} {unit}, {done / (now - started):,.0f} a second"
+        nonlocal shown_at, shown, done
+        now, done = time.monotonic(), done + more
+        if not shown:
+            # The first step includes start-up, which says nothing about the rate.
+            shown_at, shown = now, done
+        elif now - shown_at >= every_s:
+            line = f"{doing}: {done:,} {unit}, {(done - shown) / (now - shown_at):,.0f} a second"
+            shown_at, shown = now, done
             click.echo(f"\r\x1b[K{line}" if terminal else line, stderr, nl=not terminal)
 
     try:

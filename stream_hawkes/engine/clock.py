@@ -16,6 +16,7 @@ START_SLACK_S = 300.0
 REST_S = 600.0
 _WAKINGS_SCALE_S = 3600.0
 _WAKINGS_MISSED = 20.0
+_FEWEST_WAKINGS = 5.0  # fewer may be one post, and that can simply end
 _SHORTEST_OUTAGE_S = 300.0
 
 CLOCK = np.dtype(
@@ -39,9 +40,11 @@ def readings(clock: np.ndarray, times: np.ndarray, received_at: np.ndarray) -> n
     for row in range(len(times)):
         if not math.isnan(times[row]):
             time = min(times[row], received_at[row])
-            if now == -math.inf:
-                state.complete_since = min(state.complete_since, time - START_SLACK_S)
             leaps = time - max(now, state.last_message_at) > LEAP_S
+            if now == -math.inf:
+                # A lone early message, such as news of an old post, is not the stream's start.
+                began = time if leaps else min(time, state.last_message_at)
+                state.complete_since = began - START_SLACK_S
             now = max(now, state.last_message_at if leaps else time)
             state.last_message_at = time
         at_row[row] = now
@@ -52,8 +55,11 @@ def readings(clock: np.ndarray, times: np.ndarray, received_at: np.ndarray) -> n
 def silent_until(clock: np.ndarray, time: float) -> bool:
     """Whether having had no message from `now` to `time` means an outage."""
     silence_s = time - clock[0].now
-    missed = clock[0].wakings * min(silence_s / _WAKINGS_SCALE_S, 1.0)
-    return silence_s >= _SHORTEST_OUTAGE_S and missed >= _WAKINGS_MISSED
+    if silence_s < _SHORTEST_OUTAGE_S or clock[0].wakings < _FEWEST_WAKINGS:
+        return False
+    # The last hour says less and less about later ones, which may be a night.
+    scales = silence_s / _WAKINGS_SCALE_S
+    return clock[0].wakings * min(scales, math.sqrt(scales)) >= _WAKINGS_MISSED
 
 
 @kernel

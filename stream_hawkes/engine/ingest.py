@@ -136,10 +136,11 @@ def _apply(
         post.flags = post.flags & ~(DESCRIBED | INHERITS_TAGS) | DELETED
         post.described_by = UNDESCRIBED
         return
+    ended_until = clock[0].fired_until - grace_s
     if post.flags & ALIVE:
-        event.outcome = _settle_origin(post, event, arena)
+        event.outcome = _settle_origin(post, event, arena, ended_until)
     else:
-        event.outcome = _open(post, event, arena, clock[0].fired_until - grace_s)
+        event.outcome = _open(post, event, arena, ended_until)
     if event.outcome > CONFLICTING:
         return
     _describe(post, event, row)
@@ -172,13 +173,15 @@ def _open(post: Any, event: Any, arena: np.ndarray, ended_until: float) -> int:
 
 
 @_uses
-def _settle_origin(post: Any, event: Any, arena: np.ndarray) -> int:
+def _settle_origin(post: Any, event: Any, arena: np.ndarray, ended_until: float) -> int:
     """The first stated posted_at wins. Until one comes, the earliest forward stands in."""
     stated = not math.isnan(event.posted_at)
     if not post.flags & AGE_GUESSED:
         if event.kind == FORWARD and event.time < post.posted_at - CLOCK_SKEW_S:
             return BEFORE_POST
         return CONFLICTING if stated and abs(event.posted_at - post.posted_at) > 1 else COUNTED
+    if not stated and event.time + 60 * LIFETIME_MIN < ended_until:
+        return TOO_LATE
     if stated or event.time < post.posted_at:
         posted_at = event.posted_at if stated else event.time
         history.shift(

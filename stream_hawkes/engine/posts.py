@@ -51,7 +51,10 @@ _NOTED = {
 }
 _REJECTED = {
     ingest.TOO_LATE: ("too late", "the stream's clock is already past the 48 h of post {!r}"),
-    ingest.BEFORE_POST: ("time before the post", "it is earlier than the posted_at of post {!r}"),
+    ingest.BEFORE_POST: (
+        "forward before its post",
+        "it is earlier than the posted_at of post {!r}",
+    ),
 }
 
 

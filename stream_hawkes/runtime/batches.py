@@ -218,7 +218,7 @@ class Batches(ConsumerRebalanceListener):
         intake.hear(marks, now)
         held = intake.held
         events, tag_reports = intake.release()
-        progressed = bool(tag_reports) or intake.held < held
+        progressed = bool(len(events) or tag_reports) or intake.held < held
         # Another worker may be waiting for our mark.
         awaited = len(self._owned) < self._partitions and owned.has_read_more()
         if not (progressed or awaited or last or owned.is_due(now)):

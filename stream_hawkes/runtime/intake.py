@@ -32,6 +32,7 @@ class Position(msgspec.Struct):
 
     bookmarks: dict[str, Bookmark] = {}
     landmarks: dict[str, Landmark | None] = {}
+    relayed_to: dict[str, dict[int, int]] = {}  # each Mark's
     relay_offset: int | None = None
     tag_reports_offset: int = 0  # the reports before this have been applied
     file_end: float = -math.inf
@@ -68,7 +69,7 @@ class Intake:
             role: Lane(number, stored.bookmarks.get(role, Bookmark()), settings.grace / 2)
             for role in LANE_ROLES
         }
-        self._relayed_to: dict[str, dict[int, int]] = {role: {} for role in LANE_ROLES}
+        self._relayed_to = {role: stored.relayed_to.get(role, {}) for role in LANE_ROLES}
         self._unheard: dict[str, set[int]] = {role: set() for role in LANE_ROLES}
         self._marks = {role: dict.fromkeys(range(partitions), Mark()) for role in LANE_ROLES}
         self._tag_reports: list[bytes] = []
@@ -229,6 +230,7 @@ class Intake:
         )
         position = Position(
             bookmarks=bookmarks,
+            relayed_to=self._relayed_to,
             relay_offset=None if cursor.is_new else int(relay_offset),
             tag_reports_offset=self._tag_reports_offset,
             file_end=self._file_end,

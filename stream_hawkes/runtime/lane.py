@@ -20,6 +20,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from stream_hawkes.engine.clock import LEAP_S
 from stream_hawkes.events import Events
 
 # How far apart in wall time a producer's writes to two partitions may become visible.
@@ -87,8 +88,10 @@ class Lane:
         """Note rows read from the topic, and return the time by which each is to be merged."""
         times = np.minimum(events.time, events.received_at)
         # A planned stimulus or a delete says nothing about the time that the stream has reached.
-        times[np.isnan(times) | (np.isnan(events.count) & ~np.isnan(events.stimulus))] = -math.inf
-        order = np.maximum(np.maximum.accumulate(times), self.read_time)
+        times[np.isnan(events.count) & ~np.isnan(events.stimulus)] = math.nan
+        # Nor does a time that the next message contradicts.
+        times[:-1][times[:-1] > times[1:] + LEAP_S] = math.nan
+        order = np.fmax(np.fmax.accumulate(times), self.read_time)
         if len(order):
             self.read_time = float(order[-1])
         if (events.position[1:] == events.position[:-1]).any():
@@ -175,5 +178,5 @@ def _take(queue: deque[_Held], limit: float) -> list[_Held]:
         last = rest.order[rows - 1]
         taken.append(_Held(rest.events[:rows], rest.order[:rows], last, 0.0, rest.offset, rows))
         rest.events, rest.order = rest.events[rows:], rest.order[rows:]
-        rest.messages -= rows
+        rest.messages = max(rest.messages - rows, 1)
     return taken

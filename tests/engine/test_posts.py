@@ -176,6 +176,27 @@ def test_forecasts_say_when_the_history_is_partial():
     assert forecast_at(out, 6, "undated").posted_at == T0 + 10
 
 
+def test_news_of_an_old_post_is_not_taken_for_the_start_of_the_stream():
+    older = forwards("a", 5 * HOUR + EARLY, T0 - 5 * HOUR)
+    out = replayed(Events.concat([post("old", T0 - 20 * HOUR), older, passing_time(2)]))
+    assert forecast_at(out, 6).partial_history
+
+
+def test_one_stale_forward_does_not_end_a_post_that_has_no_posted_at():
+    ages = [*EARLY, -72 * HOUR, *(EARLY + 200)]
+    out = replayed(Events.concat([forwards("a", ages, stated=False), passing_time(1)]))
+    assert forecast_at(out, 0.25).observed == 24
+    assert [each.reason for each in out.rejected] == ["too late"]
+
+
+def test_a_long_outage_of_a_thin_stream_is_noticed():
+    events = simulated(start=T0, hours=40, posts_per_hour=10)
+    events.tags[:] = None
+    out = replayed(Events.concat([events, passing_time(40 + 72)]))
+    cut_short = [each for each in out.evaluations if each.final and each.as_of > T0 + 30 * HOUR]
+    assert {each.partial_history for each in cut_short} == {True}
+
+
 def test_posts_that_lived_through_an_outage_are_partial_and_teach_nothing():
     events = simulated(start=T0, hours=75, posts_per_hour=200)
     events.tags[:] = None
@@ -224,7 +245,7 @@ def test_rows_that_contradict_a_post_have_defined_results():
 
     running.feed(passing_time(50), forwards("a", [20], position=9))
     assert [(each.reason, each.position) for each in running.out.rejected] == [
-        ("time before the post", 3),
+        ("forward before its post", 3),
         ("too late", 9),
     ]
 

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from stream_hawkes.events import Events
+from stream_hawkes.runtime.intake import Intake, Position
 from stream_hawkes.runtime.lane import SETTLING_S, Bookmark, Lane, Mark
+from stream_hawkes.settings import Settings
 
 SLACK_S = 15
 WALL = 2e9
@@ -32,6 +34,18 @@ def test_rows_wait_in_their_own_order_for_a_partition_that_is_behind():
     assert released(lane, Mark(200 - SLACK_S)) == [100, 90, 200, 150]
     assert lane.bookmark.offset == 4
     assert lane.idle_limit({0: Mark(300, WALL), 1: Mark()}, WALL) == -math.inf
+
+
+def test_one_wild_time_does_not_stop_others_from_waiting():
+    assert lane_holding([100, WALL, 110, 120]).read_time == 120
+
+
+def test_a_read_is_held_until_all_rows_of_its_messages_are_released():
+    lane, events = Lane(0, Bookmark(), SLACK_S), rows([100] * 10 + [200] * 10)
+    events.position //= 10
+    lane.add_own(events, lane.order_of(events), WALL, 2, messages=2)
+    assert released(lane, Mark(100)) == [100] * 10
+    assert (lane.held_own, lane.bookmark.offset) == (1, 1)
 
 
 def test_an_empty_partition_clears_old_rows_after_a_moment_and_live_rows_at_once():
@@ -80,3 +94,10 @@ def test_each_row_is_released_once_and_nearly_in_order_through_repeats_and_resta
     for name in "ab":
         assert events.position[events.source == name].tolist() == list(range(300))
     assert (np.maximum.accumulate(events.time) - events.time).max() <= SLACK_S
+
+
+def test_after_a_restart_a_mark_still_waits_for_the_rows_that_were_relayed():
+    source = Intake(1, 2, Settings(), Position())
+    source.note_relayed("events", {("relay", 0): 7})
+    restarted = Intake(1, 2, Settings(), source.position())
+    assert restarted.marks()["events"].relayed_to == {0: 7}
