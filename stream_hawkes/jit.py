@@ -60,7 +60,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("stream_hawkes"):
             _say_once(
-                "Compiling numerical code for this machine. It is cached, once for each model."
+                "Compiling numerical code for this machine. This happens once for each model."
             )
 
     def on_end(self, ended: Any) -> None:

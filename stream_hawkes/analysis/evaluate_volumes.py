@@ -39,7 +39,8 @@ class Comparison(NamedTuple):
         series = len({case.series.series_id for case in self.cases})
         return (
             f"{series:,} series with bins of {span_text(self.bin_s)}: {len(self.cases):,} "
-            f"forecasts of the next {span_text(self.horizon * self.bin_s)}."
+            f"forecast{'s' * (len(self.cases) != 1)} "
+            f"of the next {span_text(self.horizon * self.bin_s)}."
         )
 
     def table(self) -> Table:

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from stream_hawkes.analysis.table import Table
-from stream_hawkes.errors import InputError
 
 # Told apart with any colour vision. The first is for our forecast, and grey for doing nothing.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b66c3", "#d9660a", "#0a8f6a", "#a85aa0", "#7a828c"
@@ -66,8 +65,6 @@ def styled() -> Iterator[None]:
 
 def save_figure(figure: Figure, path: str | Path) -> None:
     """Write a figure in the format that the path's ending names."""
-    if Path(path).suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"Cannot tell a plot's format from {path}. End it in .png, .svg or .pdf.")
     with styled():
         figure.savefig(path, dpi=130)
 

@@ -42,7 +42,7 @@ def evaluate(
     as_json: bool,
     settings: Settings,
 ) -> None:
-    """Score our forecasts and their baselines on the history in FILES.
+    """Score forecasts and baselines on the history in FILES.
 
     Each forecast sees only its own past. "-" is standard input.
     """

@@ -23,7 +23,11 @@ _TABLE_POSTS, _PLOT_POSTS = 20, 9
 @click.command()
 @click.argument("files", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print forecast messages as JSON Lines.")
-@click.option("--plot", type=OutputFile(), help="Draw the forecasts in a .png, .svg or .pdf file.")
+@click.option(
+    "--plot",
+    type=OutputFile(".png", ".svg", ".pdf"),
+    help="Draw the forecasts in a .png, .svg or .pdf file.",
+)
 @click.option(
     "--top",
     type=click.IntRange(1),
@@ -41,9 +45,9 @@ def forecast(
     finished: bool,
     settings: Settings,
 ) -> None:
-    """Say how big the posts and series in FILES will get, as of the input's end.
+    """Say how big the posts and series in FILES will get.
 
-    "-" is standard input.
+    Forecasts are as of the input's end. "-" is standard input.
     """
     from stream_hawkes.analysis.forecast_posts import OutlookEngine
     from stream_hawkes.events import VOLUME

@@ -1,5 +1,6 @@
 """Paths that commands write to."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,19 @@ from stream_hawkes.errors import InputError
 class OutputFile(click.Path):
     """Checked at once, so that a mistake does not cost a whole run."""
 
-    def __init__(self) -> None:
+    def __init__(self, *endings: str) -> None:
         super().__init__(dir_okay=False, writable=True, path_type=Path)
+        self._endings = endings
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        if not Path(value).parent.is_dir():
-            self.fail(f"there is no folder {Path(value).parent}", param, ctx)
+        path = Path(value)
+        if not path.parent.is_dir():
+            self.fail(f"there is no folder {path.parent}", param, ctx)
+        if not path.exists() and not os.access(path.parent, os.W_OK):
+            self.fail(f"the folder {path.parent} is not writable", param, ctx)
+        if self._endings and path.suffix.lower() not in self._endings:
+            *others, last = self._endings
+            self.fail(f"{path} must end in {', '.join(others)} or {last}", param, ctx)
         return super().convert(value, param, ctx)
 
 

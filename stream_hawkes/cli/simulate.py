@@ -57,7 +57,7 @@ def simulate(
     series: int,
     bin_s: float,
 ) -> None:
-    """Write a simulated stream of posts and forwards, as JSON Lines or CSV.
+    """Write a simulated stream as JSON Lines or CSV.
 
     "When" is a duration from the start, such as 36h.
     """

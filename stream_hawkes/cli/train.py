@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from stream_hawkes.cli.options import with_settings
-from stream_hawkes.cli.output_files import refuse_to_overwrite
+from stream_hawkes.cli.output_files import OutputFile, refuse_to_overwrite
 from stream_hawkes.cli.progress import progress
 from stream_hawkes.settings import Settings
 from stream_hawkes.settings.input import InputSettings
@@ -13,7 +13,7 @@ from stream_hawkes.settings.input import InputSettings
 @click.argument("files", nargs=-1, required=True)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OutputFile(),
     default="starting-model.json",
     show_default=True,
     help="The model file to write.",
@@ -25,12 +25,9 @@ def train(files: tuple[str, ...], out: Path, settings: Settings) -> None:
     Pass it to worker, watch, replay, forecast or evaluate with --starting-model.
     """
     from stream_hawkes.analysis.train import train as learn_from
-    from stream_hawkes.errors import InputError
     from stream_hawkes.formats.tally import Tally
     from stream_hawkes.runtime.starting_model import save_starting_model
 
-    if not out.parent.is_dir():
-        raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
     refuse_to_overwrite(files, out)
     tally = Tally()
     with progress("Training") as advance:
