@@ -36,7 +36,7 @@ class Oversight:
         self._store = store
         self._metrics = metrics
         self._unusable = Tally()
-        self._nothing_usable = False
+        self._nothing_usable = self._started = False
         self._events = self._forecasts = 0
         self._check_at = 0.0
         self._report_at = time.monotonic() + _CHECK_EVERY_S
@@ -59,6 +59,7 @@ class Oversight:
         unusable, owned.intake.unusable = owned.intake.unusable, Outputs()
         out.extend(unusable)
         self._unusable.add(out)
+        self._started |= events > 0
         self._events += events
         self._forecasts += len(out.forecasts)
         self._metrics.batch(owned.number, events, out, seconds)
@@ -88,11 +89,11 @@ class Oversight:
     def _require_usable(self, owned: Mapping[int, OwnedPartition]) -> None:
         """The stream goes on, as good messages may follow, but the worker is not ready."""
         was, tally = self._nothing_usable, self._unusable
-        started = any(
+        self._started |= any(
             each.intake.stream_time() > -math.inf or each.engine.progress.events
             for each in owned.values()
         )
-        self._nothing_usable = bool(tally.rejected or tally.skipped) and not started
+        self._nothing_usable = bool(tally.rejected or tally.skipped) and not self._started
         if self._nothing_usable and not was:
             try:
                 tally.require_usable()
