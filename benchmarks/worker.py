@@ -1,10 +1,11 @@
 """The worker on a real broker and Redis, with every default on, beside its peers.
 
-python -m benchmarks.worker [throughput] [latency] [memory] [--seed N]
+python -m benchmarks.worker [throughput] [latency] [burst] [memory] [--forwards FILE] [--seed N]
 """
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,10 +25,12 @@ from stream_hawkes.engine.routing import partitions_of
 from stream_hawkes.engine.state import row_decoder
 from stream_hawkes.events import Events
 from stream_hawkes.formats.encode import encode_native
+from stream_hawkes.formats.files import read_files
 from stream_hawkes.models.simulate import firehose
+from stream_hawkes.settings import Settings
 from tests.deployment import Deployment, Worker, wait_until
 from tests.servers import Stack
-from tests.streams import simulated
+from tests.streams import T0, simulated
 
 PARTITIONS = 4
 _WARMING = 200  # round trips that the new broker and producer get before they are timed
@@ -81,25 +84,53 @@ def peer_rate(deployment: Deployment, peer: str, events: int) -> float:
     return float(subprocess.check_output([*command, str(events)], env=env, timeout=600))
 
 
-def throughput(stack: Stack, seed: int) -> None:
-    for posts_per_hour in (1000, 8000):
-        events = simulated(seed=seed, hours=72, posts_per_hour=posts_per_hour)
-        print(
-            f"Firehose of {posts_per_hour:,} posts an hour, {len(events):,} events per CPU-second"
-        )
-        with deployed(stack) as deployment:
-            deployment.produce(events)
-            ours = our_rate(deployment, len(events))
-            print(f"  worker       {ours:9,.0f}")
-            for peer, most in (("textbook", 30_000), ("quix", 300_000), ("ceiling", len(events))):
-                rate = peer_rate(deployment, peer, min(most, len(events)))
-                print(f"  {peer:12} {rate:9,.0f}   the worker is {ours / rate:.2f}×", flush=True)
+def beside_peers(stack: Stack, title: str, events: Events) -> None:
     with deployed(stack) as deployment:
         deployment.produce(events)
-        print(f"  two workers  {our_rate(deployment, len(events), workers=2):9,.0f}")
+        ours = our_rate(deployment, len(events))
+        print(f"{title}: {len(events):,} events, per CPU-second\n  worker       {ours:9,.0f}")
+        for peer, most in (("textbook", 30_000), ("quix", 1_000_000), ("ceiling", len(events))):
+            rate = peer_rate(deployment, peer, min(most, len(events)))
+            print(f"  {peer:12} {rate:9,.0f}   the worker is {ours / rate:.2f}×", flush=True)
+
+
+def throughput(stack: Stack, seed: int) -> None:
+    for posts_per_hour in (1000, 6000):
+        events = simulated(seed=seed, hours=72, posts_per_hour=posts_per_hour)
+        beside_peers(stack, f"Firehose of {posts_per_hour:,} posts an hour", events)
+    for title, keying, workers in (("two workers", "right", 2), ("wrong keys", "librdkafka", 1)):
+        with deployed(stack) as deployment:
+            deployment.produce(events, keying)
+            print(f"  {title:12} {our_rate(deployment, len(events), workers):9,.0f}", flush=True)
+
+
+def burst(stack: Stack, seed: int, posts: int = 100_000) -> None:
+    """That many refits fall due at one instant."""
+    ages = np.sort(np.random.default_rng(seed).uniform(0, 800, 10 * posts))
+    keys = [f"post-{row % posts}" for row in range(len(ages))]
     with deployed(stack) as deployment:
-        deployment.produce(events, "librdkafka")
-        print(f"  wrong keys   {our_rate(deployment, len(events)):9,.0f}")
+        deployment.produce(Events.of(len(ages), key=keys, time=T0 + ages, posted_at=T0))
+        worker = deployment.start_worker()
+        wait_for_events(deployment, len(ages))
+        started = time.monotonic()
+        deployment.produce(Events.of(40, key=keys[:40], time=T0 + 1000, posted_at=T0))
+        consumer = kafka.Consumer(deployment.client_config | {"group.id": "bench"})
+        topic = deployment.settings.topic("forecasts")
+        places = [kafka.TopicPartition(topic, number) for number in range(PARTITIONS)]
+        wait_until(
+            lambda: sum(consumer.get_watermark_offsets(each)[1] for each in places) >= posts, "all"
+        )
+        print(
+            f"{posts:,} refits due at once: on the topic after {time.monotonic() - started:.1f} s, "
+            f"with a peak of {memory_mb(worker)[1]:,.0f} MB"
+        )
+        consumer.close()
+
+
+def memory_mb(worker: Worker) -> list[float]:
+    """Resident now, and at its peak."""
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return [int(re.search(rf"{name}:\s*(\d+)", status)[1]) * 1024e-6 for name in ("VmRSS", "VmHWM")]
 
 
 def latency(stack: Stack, seed: int, rate: int = 40_000, seconds: int = 15) -> None:
@@ -188,11 +219,7 @@ def memory(stack: Stack, seed: int) -> None:
         wait_for_events(deployment, sent)
         deployment.wait_until_caught_up()
         live = sum(each.live_posts for each in progress(deployment))
-        status = Path(f"/proc/{worker.process.pid}/status").read_text().splitlines()
-        now_mb, peak_mb = (
-            next(int(line.split()[1]) for line in status if line.startswith(field)) / 1000
-            for field in ("VmRSS", "VmHWM")
-        )
+        now_mb, peak_mb = memory_mb(worker)
         redis_mb = deployment.redis.info("memory")["used_memory"] / 1e6
         print(
             f"{live:,} live posts: worker {now_mb:,.0f} MB (peak {peak_mb:,.0f}), "
@@ -208,13 +235,18 @@ def memory(stack: Stack, seed: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (throughput, latency, memory)}
+    parts = {part.__name__: part for part in (throughput, latency, burst, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--seed", type=int, default=int(time.time()))
+    parser.add_argument("--forwards", help="a file of real forwards to measure throughput on too")
     options = parser.parse_args()
     print(f"Seed {options.seed}")
     with tempfile.TemporaryDirectory() as folder, Stack(folder) as stack:
+        if options.forwards:
+            chunks = read_files([options.forwards], Settings(), time.time())
+            events = Events.concat([chunk.events for chunk in chunks])
+            beside_peers(stack, Path(options.forwards).name, events)
         for name in options.parts or parts:
             parts[name](stack, options.seed)
 

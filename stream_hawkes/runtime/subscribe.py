@@ -74,13 +74,19 @@ async def json_batches(
         consumer.assign([TopicPartition(topic, partition) for partition in range(partitions)])
         if existed and not from_start:
             await consumer.seek_to_end()
-        heard_at = time.monotonic()
+        heard_at = started_at = time.monotonic()
         while True:
             if fetched := await consumer.getmany(timeout_ms=200):
                 records = (record for records in fetched.values() for record in records)
                 yield [record.value for record in records if repeats.is_new(record)]
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at >= patience_s:
+                if heard_at == started_at:
+                    log.warning(
+                        "Nothing came on %s. A new worker may still be compiling: "
+                        "see `stream-hawkes status`.",
+                        topic,
+                    )
                 return
 
 
