@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from stream_hawkes.analysis.observer import ObservedEngine
 from stream_hawkes.analysis.table import Table
@@ -21,7 +20,6 @@ from stream_hawkes.errors import InputError
 from stream_hawkes.events import POST, Events
 from stream_hawkes.formats.checks import checked
 from stream_hawkes.formats.refusals import Refusal
-from stream_hawkes.formats.tables import decode_table
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.formats.values import Values
 from stream_hawkes.messages.base import output_id
@@ -173,6 +171,10 @@ def table(forecasts: Sequence[Forecast]) -> Table:
 
 
 def _decoded(columns: Any, settings: Settings, tally: Tally) -> Events:
+    import pyarrow as pa
+
+    from stream_hawkes.formats.tables import decode_table
+
     try:
         arrow = pa.table(columns)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:

@@ -19,7 +19,6 @@ from stream_hawkes.formats.cascades import is_cascade, read_cascades
 from stream_hawkes.formats.columns import missing_column
 from stream_hawkes.formats.decode import EMPTY, Decoder
 from stream_hawkes.formats.decoded import Decoded
-from stream_hawkes.formats.delimited import DelimitedReader, as_header
 from stream_hawkes.formats.refusals import MAX_LINE_BYTES
 from stream_hawkes.settings.input import InputSettings
 
@@ -98,6 +97,9 @@ def _read_text(
                 return _decode_each(map(bytes.splitlines, whole), source, settings, now)
             if is_cascade(line):
                 return read_cascades(whole, source, now)
+            # Here, so that JSON input never waits for Arrow to load.
+            from stream_hawkes.formats.delimited import DelimitedReader, as_header
+
             if settings.format == "native" and (header := as_header(line, settings)).usable:
                 reader = DelimitedReader(header, source, settings)
                 return reader.read(chain([rest], blocks), len(above) + 1, now)
@@ -109,6 +111,8 @@ def _read_text(
 
 
 def _unrecognised(lines: list[bytes], source: str, settings: InputSettings) -> InputError:
+    from stream_hawkes.formats.delimited import as_header
+
     if b"\0" in b"".join(lines)[:1000]:
         return InputError(
             f"Nothing in {source} is usable: it is not UTF-8 text, gzip or Parquet. "

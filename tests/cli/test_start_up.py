@@ -21,4 +21,4 @@ def test_a_forecast_with_its_kernels_cached_loads_only_what_it_needs(tmp_path):
     packages_loaded_by("forecast", path)
     loaded = packages_loaded_by("forecast", path)
     assert "numba" in loaded
-    assert not loaded & {"scipy.linalg", "matplotlib", "pandas", "aiohttp", "aiokafka", "redis"}
+    assert not loaded & {"scipy.linalg", "matplotlib", "pyarrow", "aiohttp", "aiokafka", "redis"}
