@@ -23,6 +23,7 @@ import numpy as np
 import psutil
 
 from stream_hawkes import Settings, fit_sehp, forecast_post
+from stream_hawkes.cli import tune_process
 from stream_hawkes.engine.outputs import ROLES
 from stream_hawkes.events import Events
 from stream_hawkes.models.simulate import DEFAULT_START, firehose
@@ -162,7 +163,7 @@ def _resident_mb_by_day(seed: int) -> list[float]:
 
 
 def week(inputs: Inputs) -> None:
-    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+    with multiprocessing.get_context("spawn").Pool(1, tune_process) as fresh:
         by_day = fresh.apply(_resident_mb_by_day, [inputs.seed])
     print("A week of 2,000 posts an hour, MB at each day's end:", *map(round, by_day))
     print(f"  day 7 is {by_day[6] / by_day[3]:.2f} times day 4")
@@ -187,7 +188,7 @@ def start(inputs: Inputs) -> None:
     rows = (f"a,{DEFAULT_START + 10 * n**2:.0f},{DEFAULT_START:.0f}" for n in range(1, 21))
     small.write_text("\n".join(["post_id,time,posted_at", *rows, ""]))
     compare("--help", command_s("--help"), "`import click`", python_s("-c", "import click"))
-    numba_s = python_s("-c", "import numba", OPENBLAS_NUM_THREADS="1")
+    numba_s = python_s("-c", "import numba")
     compare("forecast of 20 rows", command_s("forecast", small), "`import numba`", numba_s)
     cold_s = command_s("forecast", small, rounds=1, NUMBA_CACHE_DIR=str(inputs.folder / "kernels"))
     print(f"The same on a first run, which compiles: {cold_s:.1f} s")
@@ -200,6 +201,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=int(time.time()))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
+    tune_process()
     print(f"Seed {options.seed}")
     TimedEngine().feed(firehose(hours=60, posts_per_hour=10, series=1))
     TimedEngine().feed(forwards(0, 1, 20_000, hours=47))

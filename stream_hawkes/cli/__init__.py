@@ -1,5 +1,6 @@
 """The `stream-hawkes` command. Each subcommand imports heavy modules only when it runs."""
 
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -49,5 +50,11 @@ class _Commands(click.Group):
 @click.version_option(package_name="stream-hawkes")
 def main() -> None:
     """Forecast how big posts and topics will get, from files or live streams."""
+    tune_process()
+
+
+def tune_process() -> None:
     # Our matrices are tiny, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Outputs hold no cycles, and searching them for some took a third of a burst of refits.
+    gc.set_threshold(200_000, 50, 50)
