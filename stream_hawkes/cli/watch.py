@@ -40,12 +40,12 @@ async def _run(settings: Settings, source: str, as_json: bool, exit_at_end: bool
         try:
             async for out in embedded.follow(open_source(source, settings), live):
                 await narrator.tell(out)
+            await narrator.overview()
         except asyncio.CancelledError:
             if tally.rejected or tally.skipped:
                 tally.require_usable()
             click.echo(tally.summary(), err=True)
             raise
-        await narrator.overview()
         click.echo(tally.summary(), err=True)
         if not exit_at_end:
             narrator.say(f"The input has ended. {embedded.url} stays up until Ctrl-C.")
