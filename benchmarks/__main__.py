@@ -16,7 +16,7 @@ DATA_FILES = (WEIBO, TWITTER, VIDEOS, PYHIP, MENTIONS, WINDOWS)
 
 ARGUMENTS = {
     "local": [WEIBO],
-    "worker": [],
+    "worker": ["--forwards", WEIBO],
     "decode": [WEIBO],
     "dashboard": [],
     "series_volumes": [],
@@ -27,7 +27,7 @@ ARGUMENTS = {
     "accuracy_volumes": [VIDEOS, MENTIONS, "--pyhip", PYHIP],
     "spikes": [MENTIONS, WINDOWS],
 }
-ALSO_WITHOUT_DATA = {"local", "decode", "accuracy_posts"}
+ALSO_WITHOUT_DATA = {"local", "worker", "decode", "accuracy_posts"}
 
 
 def run(name: str, data: dict[str, Path]) -> bool:

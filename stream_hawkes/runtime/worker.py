@@ -112,9 +112,8 @@ async def run_worker(settings: Settings) -> None:
         url = await opened.enter_async_context(serve(settings, store, partitions, metrics=metrics))
         log.info("Dashboard at %s", url)
         await asyncio.to_thread(warm_up, settings, starting_model, rules)
-        # A batch is tens of thousands of short-lived objects, which are not worth tracing.
+        # What is loaded by now stays, so the collector need not look at it again.
         gc.freeze()
-        gc.set_threshold(200_000, 50, 50)
         # While the engine runs, each step of a commit or a send waits this long for its turn.
         sys.setswitchinterval(0.001)
 

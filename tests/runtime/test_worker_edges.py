@@ -39,9 +39,8 @@ async def test_an_alert_reaches_a_webhook_that_was_down_until_the_worker_restart
     app.router.add_post("/", receive)
     async with TestServer(app) as server:
         rules = deployment.folder / "rules.toml"
-        rules.write_text(
-            f'breakout.sizes = [50]\n[[webhooks]]\nurl = "{server.make_url("/")}"\nsecret = "s3cret"'
-        )
+        webhook = f'url = "{server.make_url("/")}"\nsecret = "s3cret"'
+        rules.write_text(f"breakout.sizes = [50]\n[[webhooks]]\n{webhook}")
         worker = deployment.start_worker("--rules", rules)
         deployment.produce(Events.concat([forwards("a", range(100)), forwards("b", [HOUR], T0)]))
         await until(lambda: attempts, "a first attempt")
