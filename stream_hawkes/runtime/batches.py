@@ -14,6 +14,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.rules import Rules
+from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.runtime.connections import kafka_options
 from stream_hawkes.runtime.cursor import Cursor
 from stream_hawkes.runtime.intake import Intake, Marks
@@ -195,6 +196,8 @@ class Batches(ConsumerRebalanceListener):
             # Seeking again finds out why.
             self._reading.clear()
             return {}
+        except errors.KafkaError as error:
+            raise StreamHawkesError(f"Cannot read the input from Kafka: {error}") from None
 
     def _note_end(self, cursor: Cursor) -> None:
         if (end := self._consumer.last_stable_offset(cursor.tp)) is not None:
@@ -238,9 +241,7 @@ class Batches(ConsumerRebalanceListener):
         return progressed
 
     async def _send(self, parcels: list[Parcel]) -> dict[tuple[str, int], int]:
-        return (
-            await patiently("send to Kafka", partial(self._sender.send, parcels)) if parcels else {}
-        )
+        return await patiently("send to Kafka", partial(self._sender.send, parcels))
 
     def _on_fenced(self, number: int) -> None:
         log.warning("Partition %d has another owner, or Redis lost commits: dropping it", number)

@@ -203,13 +203,14 @@ class Intake:
     def is_full(self, role: str) -> bool:
         if role in self._lanes:
             return self._lanes[role].held_own > self._most_held
-        return sum(
-            lane.held_relayed for lane in self._lanes.values()
-        ) > 4 * self._most_held and not any(
+        relayed = sum(lane.held_relayed for lane in self._lanes.values())
+        # Rows that we lack may lie behind those that we hold.
+        lacking = any(
             lane.is_short_of(source)
             for role, lane in self._lanes.items()
             for source in self._unheard[role]
         )
+        return relayed > 4 * self._most_held and not lacking
 
     @property
     def held(self) -> int:

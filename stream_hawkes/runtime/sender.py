@@ -7,7 +7,9 @@ from typing import Any
 
 import msgspec
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
 
+from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.runtime.connections import kafka_options
 from stream_hawkes.settings import Settings
 
@@ -83,4 +85,7 @@ async def open_sender(settings: Settings, *, idempotent: bool) -> AsyncIterator[
         max_batch_size=_BATCH_BYTES,
         request_timeout_ms=10_000,
     ) as producer:
-        yield Sender(producer, settings)
+        try:
+            yield Sender(producer, settings)
+        except KafkaError as error:
+            raise StreamHawkesError(f"Kafka refused a request: {error}") from None

@@ -9,10 +9,11 @@ from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.routing import partitions_of
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import State
-from stream_hawkes.events import Events
+from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.formats.decode import Decoder
 from stream_hawkes.formats.encode import encode_native
 from stream_hawkes.models.simulate import firehose
+from stream_hawkes.runtime.compile_ahead import compiling_ahead
 from stream_hawkes.settings import Settings
 
 
@@ -24,7 +25,10 @@ def warm_up(settings: Settings, starting_model: StartingModel, rules: Rules) -> 
     decoded = Decoder(Settings()).decode(encode_native(events), "", rows, events.received_at)
     if settings.format != "native":
         Decoder(settings).decode([], "", rows[:0], events.time[:0])
-    out = partition.process(decoded.events)
+    is_volume = decoded.events.kind == VOLUME
+    with compiling_ahead():
+        out = partition.process(decoded.events[~is_volume])
+        partition.process(decoded.events[is_volume])
     partition.receive_tags([report for _, report in out.tag_reports])
     partitions_of(events.key, 2)
     changes = state.take_changes()
