@@ -92,7 +92,8 @@ class PostTable:
         rows = np.flatnonzero(described_by == np.arange(len(slots)))
         described, tags = slots[rows], events.tags[rows]
         encoded = map(encode_row, map(_description_in, events.details[rows], tags))
-        self._descriptions[described] = np.fromiter(encoded, object, len(rows))
+        # The encoder's own result keeps a fifth more memory than it needs.
+        self._descriptions[described] = np.fromiter(map(bytes, map(memoryview, encoded)), object)
         inherits = self.posts["flags"][described] & INHERITS_TAGS > 0
         self.inherited_tags[described[inherits]] = tags[inherits]
         self._redescribed.update(described.tolist())
