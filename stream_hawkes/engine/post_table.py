@@ -93,7 +93,8 @@ class PostTable:
         described, tags = slots[rows], events.tags[rows]
         encoded = map(encode_row, map(_description_in, events.details[rows], tags))
         # The encoder's own result keeps a fifth more memory than it needs.
-        self._descriptions[described] = np.fromiter(map(bytes, map(memoryview, encoded)), object)
+        exact = [bytes(memoryview(row)) for row in encoded]
+        self._descriptions[described] = np.fromiter(exact, object, len(rows))
         inherits = self.posts["flags"][described] & INHERITS_TAGS > 0
         self.inherited_tags[described[inherits]] = tags[inherits]
         self._redescribed.update(described.tolist())
