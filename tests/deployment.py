@@ -132,17 +132,18 @@ class Deployment:
 
     def read(self, role):
         """Every message of an output topic so far, repeats included."""
+        topic, received = self.settings.topic(role), self.received[role]
+        places = [kafka.TopicPartition(topic, number, 0) for number in range(self.partitions)]
         if role not in self._readers:
-            reader = self._readers[role] = kafka.Consumer(
-                self.client_config | {"group.id": "unused", "enable.auto.commit": False}
-            )
-            topic = self.settings.topic(role)
-            reader.assign([kafka.TopicPartition(topic, n, 0) for n in range(self.partitions)])
-        while messages := self._readers[role].consume(10_000, 0.05):
-            self.received[role] += [
-                msgspec.json.decode(each.value()) for each in messages if not each.error()
-            ]
-        return self.received[role]
+            config = {"group.id": "unused", "enable.auto.commit": False}
+            self._readers[role] = kafka.Consumer(self.client_config | config)
+            self._readers[role].assign(places)
+        reader = self._readers[role]
+        written = sum(reader.get_watermark_offsets(place, timeout=30)[1] for place in places)
+        while len(received) < written:
+            messages = reader.consume(10_000, 0.05)
+            received += [msgspec.json.decode(each.value()) for each in messages if not each.error()]
+        return received
 
     def table(self, name):
         key = RedisStore(None, self.settings.name).key

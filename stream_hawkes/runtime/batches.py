@@ -156,6 +156,7 @@ class Batches(ConsumerRebalanceListener):
                 cursor.tp, cursor.start_within(first[cursor.tp], end[cursor.tp], skip_lost)
             )
             self._consumer.resume(cursor.tp)
+            cursor.note_end(end[cursor.tp], time.time())
             if cursor.offset > wanted and not cursor.is_new:
                 owned.lost_input = True
                 log.warning(

@@ -16,15 +16,13 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from stream_hawkes.engine.outputs import ROLES, Outputs
 from stream_hawkes.engine.partition import Partition
 from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.progress import Heartbeat
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import Changes, State, Stored
-from stream_hawkes.events import VOLUME, Events
+from stream_hawkes.events import FORWARD, VOLUME, Events
 from stream_hawkes.runtime import relay
 from stream_hawkes.runtime.intake import Intake, Marks, Position
 from stream_hawkes.runtime.lane import SETTLING_S, Mark
@@ -92,9 +90,9 @@ class OwnedPartition:
 
         if len(events):
             self.heartbeat.last_input_wall_time = now
-            if self.lost_input:
-                self.engine.posts.distrust_history(float(np.nanmin(events.time, initial=now)))
-                self.lost_input = False
+        if self.lost_input and len(forwarded_at := events.time[events.kind == FORWARD]):
+            self.engine.posts.distrust_history(min(float(forwarded_at[0]), now))
+            self.lost_input = False
         for part in events.parts():
             run(self.engine.process, part, len(part))
         if (events.kind != VOLUME).any():
