@@ -14,6 +14,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.rules import Rules
+from stream_hawkes.engine.state import Changes
 from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.runtime.connections import kafka_options
 from stream_hawkes.runtime.cursor import Cursor
@@ -110,8 +111,8 @@ class Batches(ConsumerRebalanceListener):
         await self._oversight.look(self._owned, self._assigned is not None, any(progressed))
 
     async def hand_over(self) -> None:
-        """Commit once more, so that the next owner has nothing to send again."""
-        await _all(self._step(owned, {}, last=True) for owned in list(self._owned.values()))
+        """Store that the outbox has been sent, so that the next owner sends nothing again."""
+        await _all(self._commit(owned, owned.take_changes()) for owned in [*self._owned.values()])
 
     async def _follow_assignment(self) -> None:
         if self._assigned is None or self._assigned == self._reading == self._owned.keys():
@@ -214,9 +215,7 @@ class Batches(ConsumerRebalanceListener):
             marks |= {number: row for number, row in zip(others, stored, strict=True) if row}
         return marks
 
-    async def _step(
-        self, owned: OwnedPartition, marks: dict[int, Marks], last: bool = False
-    ) -> bool:
+    async def _step(self, owned: OwnedPartition, marks: dict[int, Marks]) -> bool:
         """Returns whether input was processed."""
         intake, now = owned.intake, time.time()
         intake.hear(marks, now)
@@ -225,21 +224,24 @@ class Batches(ConsumerRebalanceListener):
         progressed = bool(len(events) or tag_reports) or intake.held < held
         # Another worker may be waiting for our mark.
         awaited = len(self._owned) < self._partitions and owned.has_read_more()
-        if not (progressed or awaited or last or owned.is_due(now)):
+        if not (progressed or awaited or owned.is_due(now)):
             return False
 
         watch = partial(self._oversight.stepped, owned)
         changes = await self._in_engine_thread(owned.step, events, tag_reports, now, watch)
+        await self._commit(owned, changes)
+        return progressed
+
+    async def _commit(self, owned: OwnedPartition, changes: Changes) -> None:
         commit = partial(self._store.commit, owned.fence, changes)
         try:
             owned.fence = await patiently("commit to Redis", commit)
         except FencedOut:
             self._on_fenced(owned.number)
-            return False
+            return
         await self._send(owned.unsent())
         owned.note_sent()
         self._oversight.committed(owned)
-        return progressed
 
     async def _send(self, parcels: list[Parcel]) -> dict[tuple[str, int], int]:
         return await patiently("send to Kafka", partial(self._sender.send, parcels))

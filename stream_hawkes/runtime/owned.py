@@ -106,6 +106,9 @@ class OwnedPartition:
         position = self._positions.put("", self.intake.position())
         self._marks.put("", self.intake.marks())
         self._beat(position.offsets, now)
+        return self.take_changes()
+
+    def take_changes(self) -> Changes:
         return self._state.take_changes()
 
     def _idle_step(self, now: float) -> Outputs:
