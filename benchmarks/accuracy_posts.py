@@ -9,9 +9,7 @@ simulated posts, by the recipe of the shipped start.
 import argparse
 import math
 import tempfile
-import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,6 @@ import pandas as pd
 
 from stream_hawkes.analysis.evaluate_posts import evaluate_posts
 from stream_hawkes.analysis.train import general_start
-from stream_hawkes.engine import post_forecaster
 from stream_hawkes.events import Events
 from stream_hawkes.messages.posts import Evaluation
 from stream_hawkes.models.simulate import DEFAULT_START, firehose
@@ -124,37 +121,6 @@ def score_firehose() -> None:
     show("Firehose, by day since the audience's habits changed", means_by(scored, day).loc[:6])
 
 
-def time_calls() -> None:
-    """CPU time inside the forecaster, for the firehose's mostly small posts."""
-    spent, calls = Counter[str](), Counter[str]()
-
-    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def run(*arguments: Any) -> Any:
-            started = time.thread_time_ns()
-            result = function(*arguments)
-            spent[name] += time.thread_time_ns() - started
-            calls[name] += 1
-            return result
-
-        return run
-
-    post_forecaster.fit_cascade = timed("fit", post_forecaster.fit_cascade)
-    for _ in ("compiling", "measuring"):
-        engine = LocalEngine(Settings())
-        forecaster = engine.partitions[0].posts.forecaster
-        for name in ("refit", "probe", "review"):
-            setattr(forecaster, name, timed(name, getattr(forecaster, name)))
-        spent.clear()
-        calls.clear()
-        for events in firehose(seed=3, hours=80, posts_per_hour=300):
-            calls["evaluations"] += len(engine.process(untagged(events)).evaluations)
-    print(
-        f"\nCPU µs: {(spent['refit'] - spent['fit']) / calls['refit'] / 1000:.1f} per refit beyond "
-        f"the SEHP fit, {spent['review'] / calls['evaluations'] / 1000:.1f} per evaluation with "
-        f"its learning, {spent['probe'] / calls['probe'] / 1000:.1f} per probe"
-    )
-
-
 def show(title: str, table: pd.DataFrame) -> None:
     print(f"\n{title}\n{table.to_string(float_format=lambda x: f'{x:.3f}')}")
 
@@ -168,4 +134,3 @@ if __name__ == "__main__":
         score_files(arguments.files)
     if not arguments.skip_firehose:
         score_firehose()
-    time_calls()

@@ -139,7 +139,7 @@ def giant(inputs: Inputs) -> None:
     small = TimedEngine().feed(forwards(inputs.seed, 1, 1_000_000, hours=47))
     large = TimedEngine().feed(forwards(inputs.seed, 1, 10_000_000, hours=47))
     compare("One post with 10 million forwards", large.seconds, "a million", small.seconds)
-    [post] = large.engine.partitions[0].posts.views()
+    post = next(large.engine.partitions[0].posts.views())[0]
     print(f"  {post.observed:,} counted, {1e6 * large.seconds / large.events:.2f} µs each")
 
 

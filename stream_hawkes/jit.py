@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +18,9 @@ from numba.core.runtime import rtsys
 # In a kernel `int` keeps a number's width, and each width compiles its callees again.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
+# By module, all the modules that its kernels reach.
+_USED: defaultdict[str, set[ModuleType]] = defaultdict(set)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -24,22 +28,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, uses: Sequence[ModuleType] = (), **options: Any) -> Any:
+def kernel(
+    function: Any = None,
+    /,
+    uses: Sequence[ModuleType] = (),
+    lean: bool = False,
+    inner: bool = False,
+    **options: Any,
+) -> Any:
     """Compile with Numba on first call. `options` go to `numba.njit`.
 
     Numba's cache watches only the kernel's own file: `uses` names other modules that it calls.
+    A `lean` kernel makes no arrays, and so skips counting references, which can cost more than
+    its work. An `inner` one is lean and cannot be called from Python, so it compiles sooner.
     """
     if function is None:
-        return partial(kernel, uses=uses, **options)
-    if uses:
-        sources = b"".join(Path(str(module.__file__)).read_bytes() for module in uses)
-        function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    compiled = numba.njit(function, **{"error_model": "numpy", **options})
+        return partial(kernel, uses=uses, lean=lean, inner=inner, **options)
+    if used := {each for module in uses for each in (module, *_USED[module.__name__])}:
+        _USED[function.__module__] |= used
+        checksum = sum(map(_checksum, used)) & 0xFFFFFFFF
+        function.__qualname__ += f"_{checksum:08x}"
+    options |= {"_nrt": not (lean or inner), "no_cpython_wrapper": inner, "no_cfunc_wrapper": True}
+    compiled = numba.njit(function, error_model="numpy", **options)
     try:
         compiled._cache = _DiskCache(function)
     except RuntimeError:
         _say_once("No folder is writable, so every start compiles again. Set NUMBA_CACHE_DIR.")
     return compiled
+
+
+@cache
+def _checksum(module: ModuleType) -> int:
+    return zlib.crc32(Path(str(module.__file__)).read_bytes())
 
 
 class _DiskCache(FunctionCache):

@@ -13,14 +13,14 @@ from stream_hawkes.analysis.observer import ObservedEngine
 from stream_hawkes.analysis.post_scores import ScoredPosts
 from stream_hawkes.engine.clock import START_SLACK_S
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_views import PostView
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.history import LIFETIME_H, Cascade
 from stream_hawkes.models.rpp import fit_rpp
-from stream_hawkes.models.sehp import SehpFit
+from stream_hawkes.models.sehp import fit_cascade
 from stream_hawkes.runtime import replay
 from stream_hawkes.settings import Settings
 from stream_hawkes.settings.stream import MAIN_REFIT_S
@@ -126,10 +126,10 @@ class _Scorer(ObservedEngine):
         self.starts_at = np.fmin.reduce(posts.time, initial=self.starts_at)
         return super().process(posts)
 
-    def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
+    def refitted(self, view: PostView, forecast: Forecast) -> None:
         if math.isclose(view.age_h, self._observe_h):
             by_ratio = view.observed * self._shares / self._squared_shares
-            sehp = fit.forecast(self._ages_h)
+            sehp = fit_cascade(view.cascade, view.age_h).forecast(self._ages_h)
             self._pending[view.post_id] = _Pending(forecast, view.cascade, sehp, by_ratio)
 
     def finished(self, view: PostView) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from stream_hawkes.analysis.observer import ObservedEngine
 from stream_hawkes.analysis.table import Table
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_views import PostView
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import POST, Events
 from stream_hawkes.formats.checks import checked
@@ -66,9 +66,10 @@ class OutlookEngine(ObservedEngine):
     def outlooks(self, finished: bool, top: int | None = None) -> list[Outlook]:
         """The biggest at 48 h first. Finished posts come in if wanted, or if none is live."""
         live = (
-            Outlook(partition.posts.forecaster.forecast(view), view.cascade)
+            Outlook(forecast, views[row].cascade)
             for partition in self.partitions
-            for view in partition.posts.views()
+            for views in partition.posts.views()
+            for row, forecast in enumerate(partition.posts.forecaster.forecast(views))
         )
         posts = chain(live, self.finished_posts if finished or not self.live else ())
         return heapq.nsmallest(top, posts, _by_size) if top else sorted(posts, key=_by_size)

@@ -8,11 +8,10 @@ import numpy as np
 from stream_hawkes.analysis.forecast_volumes import only_trials
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_forecaster import PostForecaster
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_views import REFIT, REVIEW, PostView, Views
 from stream_hawkes.events import Events
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.history import LIFETIME_H
-from stream_hawkes.models.sehp import SehpFit
 from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
 
@@ -28,7 +27,7 @@ class ObservedEngine(LocalEngine):
         # Tags cost time and change no post's forecast.
         return super().process(replace(events, tags=np.full(len(events), None)))
 
-    def refitted(self, view: PostView, fit: SehpFit, forecast: Forecast) -> None:
+    def refitted(self, view: PostView, forecast: Forecast) -> None:
         """Called when `forecast` has been published."""
 
     def finished(self, view: PostView) -> None:
@@ -39,15 +38,15 @@ class _Observed:
     def __init__(self, forecaster: PostForecaster, observer: ObservedEngine) -> None:
         self._forecaster, self._observer = forecaster, observer
 
-    def refit(self, view: PostView, out: Outputs) -> SehpFit:
-        fit = self._forecaster.refit(view, out)
-        self._observer.refitted(view, fit, cast(Forecast, out.forecasts[-1]))
-        return fit
-
-    def review(self, view: PostView, out: Outputs) -> None:
-        self._forecaster.review(view, out)
-        if view.age_h >= LIFETIME_H:
-            self._observer.finished(view)
+    def process(self, views: Views, out: Outputs) -> None:
+        earlier = len(out.forecasts)
+        self._forecaster.process(views, out)
+        forecasts = iter(out.forecasts[earlier:])
+        for row, (purpose, age_h) in enumerate(views.rows[["purpose", "age_h"]].tolist()):
+            if purpose == REFIT:
+                self._observer.refitted(views[row], cast(Forecast, next(forecasts)))
+            elif purpose == REVIEW and age_h == LIFETIME_H:
+                self._observer.finished(views[row])
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._forecaster, name)

@@ -13,7 +13,8 @@ from stream_hawkes.events import FORWARD, Events
 from stream_hawkes.formats.files import read_files
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.messages.posts import Evaluation
-from stream_hawkes.models.adaptive import AdaptiveModel, Lesson, StartingModel, blank_model
+from stream_hawkes.models import adaptive_learning
+from stream_hawkes.models.adaptive import StartingModel, as_start, blank_model, knowledge_of
 from stream_hawkes.models.history import LIFETIME_H, Cascade, cascade_of
 from stream_hawkes.models.simulate import firehose
 from stream_hawkes.runtime import replay
@@ -52,7 +53,7 @@ def train(
             f"No post can teach: that takes {settings.min_forwards} forwards, a known posted_at "
             f"and input that covers the post's first {LIFETIME_H} h."
         )
-    return engine.partitions[0].posts.forecaster.model.as_start(), posts
+    return as_start(engine.partitions[0].posts.forecaster.knowledge), posts
 
 
 def general_start(paths: Sequence[str | Path]) -> StartingModel:
@@ -70,29 +71,37 @@ def general_start(paths: Sequence[str | Path]) -> StartingModel:
     sources += [simulated] * max(len(sources), 1)
     posts = [lessons for source in sources for lessons in _lessons(source, random)]
 
-    model = AdaptiveModel(blank_model())
+    [learned] = knowledge_of(blank_model())
     for finished_passes in range(_PASSES):
         # The first pass forgets, so that its early steps from a blank model leave no trace.
         kept = 1.0 if finished_passes else 0.998
         for index in random.permutation(len(posts)):
             for lesson in posts[index]:
-                model.study(lesson, kept, kept)
+                adaptive_learning.study(learned, lesson, kept, kept)
 
     start = blank_model()
-    for known, learned in zip(start.by_age, model.by_age, strict=True):
-        known.weights, known.quantiles = learned.weights.round(4), learned.quantiles.round(4)
+    for index, known in enumerate(start.by_age):
+        known.weights = learned["weights"][index].round(4)
+        known.quantiles = learned["quantiles"][index].round(4)
     return start
 
 
-def _lessons(posts: list[FinishedPost], random: np.random.Generator) -> list[list[Lesson]]:
+def _lessons(posts: list[FinishedPost], random: np.random.Generator) -> list[np.ndarray]:
     """Neither model learns a usual size or audience, so those features stay 0."""
-    without_clock, with_clock = AdaptiveModel(blank_model()), AdaptiveModel(blank_model())
+    start = blank_model()
+    [without_clock] = knowledge_of(start)
     for posted_at, cascade in posts:
-        with_clock.habits.clock.learn(posted_at, cascade, 1.0)
+        start.habits.clock.learn(posted_at, cascade, 1.0)
+    [with_clock] = knowledge_of(start)
     lessons = []
     for index in np.resize(random.permutation(len(posts)), _POSTS_PER_SOURCE):
-        model = without_clock if random.random() < _SHARE_WITHOUT_CLOCK else with_clock
-        lessons.append(list(model.lessons(*posts[index], math.nan, _MIN_FORWARDS)))
+        known = without_clock if random.random() < _SHARE_WITHOUT_CLOCK else with_clock
+        posted_at, (ages_h, counts, *_) = posts[index]
+        lessons.append(
+            adaptive_learning.lessons(
+                known, posted_at, ages_h, counts, math.nan, _MIN_FORWARDS, LIFETIME_H
+            )
+        )
     return lessons
 
 

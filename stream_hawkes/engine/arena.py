@@ -20,12 +20,12 @@ def new_arena(entries: int = 0) -> np.ndarray:
     return arena
 
 
-@kernel
+@kernel(lean=True)
 def has_room(arena: np.ndarray) -> bool:
     return arena[_END] + CAPACITY <= len(arena)
 
 
-@kernel
+@kernel(inner=True)
 def _power_for(forwards: int) -> int:
     power = _SMALLEST_POWER
     while 1 << power < min(forwards, CAPACITY):
@@ -33,7 +33,7 @@ def _power_for(forwards: int) -> int:
     return power
 
 
-@kernel
+@kernel(inner=True)
 def allocate(arena: np.ndarray, forwards: int) -> int:
     """Where a block that can hold `forwards` starts."""
     power = _power_for(forwards)
@@ -46,14 +46,14 @@ def allocate(arena: np.ndarray, forwards: int) -> int:
     return start
 
 
-@kernel
+@kernel(inner=True)
 def free(arena: np.ndarray, start: int, forwards: int) -> None:
     power = _power_for(forwards)
     arena[start] = arena[power]
     arena[power] = start
 
 
-@kernel
+@kernel(inner=True)
 def make_room(arena: np.ndarray, start: int, forwards: int) -> int:
     """Where the block starts once it can take one more forward."""
     full = forwards >= 1 << _SMALLEST_POWER and forwards & (forwards - 1) == 0

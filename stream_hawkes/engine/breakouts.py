@@ -4,30 +4,33 @@ Each rule gives a ladder of sizes. An episode starts at the first rung, escalate
 one, and ends at the refit that finds the post spent or far below the first rung, or at 48 h.
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
 
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_norms import Norms, Sizes
-from stream_hawkes.engine.post_records import Standing
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_forecasts import chance_of_reaching, median_size
+from stream_hawkes.engine.post_norms import Comparison
+from stream_hawkes.engine.post_views import REFIT, REVIEW, PostView
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import State
-from stream_hawkes.events import Details
 from stream_hawkes.messages.alerts import SEVERITIES, Alert, Status
 from stream_hawkes.messages.base import output_id
 from stream_hawkes.messages.posts import Forecast
-from stream_hawkes.models.adaptive import Outlook
 from stream_hawkes.models.history import LIFETIME_H
 
 _RUNGS = (1, 4, 16)
-_SIZE_BEFORE_NORMS = 1000
-_SMALLEST_OWN_SIZE = 100
-# Where all posts are alike, the largest tenth is no news.
-_LEAST_TIMES_NORMAL = 2
-_BIN_ROUNDING = 0.9  # a normal size, read from its bin, is at least this share of the true one
 _SPENT_GROWTH = 1.05
 _FALLEN_BEHIND = 0.5
+
+
+class _Breakout(msgspec.Struct, array_like=True, gc=False):
+    """A row of table "breakouts", for a post that has had an alert."""
+
+    level: int = 0
+    episode: str | None = None  # while one is open
+    first_target: float = 0.0  # the lowest rung of the rule that started it
 
 
 class _Finding(NamedTuple):
@@ -38,148 +41,108 @@ class _Finding(NamedTuple):
 
 
 class Breakouts:
-    def __init__(self, state: State, rules: Rules, live: Iterable[Standing], smallest: int) -> None:
-        """No post with fewer than `smallest` forwards is checked."""
+    def __init__(self, state: State, rules: Rules) -> None:
         self._rules = rules
         self._named_sizes = sorted(set(rules.breakout.sizes))
-        # A watchlist has already made alerts rare.
-        self._capped = not (rules.watch.authors or rules.watch.tags)
-        self._lowest_rung = min(self._named_sizes, default=_SMALLEST_OWN_SIZE)
-        self._least_far_ahead = rules.breakout.times_normal * smallest * _BIN_ROUNDING
-        self._norms = Norms(state, rules.breakout.per_day, live)
+        self._breakouts = state.table("breakouts", _Breakout)
 
     def check(
         self,
         view: PostView,
-        outlook: Outlook,
-        standing: Standing,
+        purpose: int,
+        outlook: Any,
+        comparison: Comparison,
         forecast: Callable[[], Forecast],
         out: Outputs,
-        may_end: bool = False,
     ) -> None:
-        """Rank the post among the live ones, and take its episode's next step if one is due."""
-        size, author = outlook.median_size, _author_of(view)
-        author_normal = self._norms.author_normal(author)
-        self._norms.leave(standing)
-        if not standing.episode and self._is_ordinary(size, outlook):
-            self._norms.enter(standing, size, author_normal, _time_of(view))
+        """Take the next step of the post's episode, if one is due. `outlook` is a FORECAST."""
+        breakout = self._breakouts.rows.get(view.post_id) or _Breakout()
+        normal = comparison.stream_normal
+        if purpose == REVIEW:
+            if breakout.episode:
+                _end(view, breakout, "It has finished", normal, forecast(), out)
+            self._breakouts.pop(view.post_id)
             return
-        sizes = self._norms.sizes(_time_of(view))
-        finding = None
-        if self._rules.watches(author, view.tags):
-            finding = self._find(view, outlook, sizes, author_normal, standing.level)
-        self._norms.enter(standing, size, author_normal, _time_of(view))
 
+        size, finding = median_size(outlook), None
+        if self._rules.watches(view.said.author, view.said.tags):
+            finding = self._find(view, outlook, size, comparison, breakout.level)
         spent = size < view.observed * _SPENT_GROWTH
-        had_ended = standing.level and not standing.episode
+        behind = size < breakout.first_target * _FALLEN_BEHIND
+        had_ended = breakout.level and not breakout.episode
         if finding and not (had_ended and spent):
-            status: Status = "escalated" if standing.episode else "started"
-            standing.level = finding.level
-            if not standing.episode:
-                standing.episode = output_id("breakout", view.post_id, view.posted_at, view.age_h)
-                standing.first_target = finding.first_target
+            status: Status = "escalated" if breakout.episode else "started"
+            breakout.level = finding.level
+            if not breakout.episode:
+                breakout.episode = output_id("breakout", view.post_id, view.posted_at, view.age_h)
+                breakout.first_target = finding.first_target
             expected = view.observed * finding.normal / size
-            out.alerts.append(_alert(view, standing, status, finding.why, expected, forecast()))
-        elif may_end and standing.episode:
-            behind = size < standing.first_target * _FALLEN_BEHIND
-            if spent or behind:
-                why = "It has fallen behind" if behind else "It has run its course"
-                _end(view, standing, why, view.observed * sizes.normal / size, forecast(), out)
+            out.alerts.append(_alert(view, breakout, status, finding.why, expected, forecast()))
+            self._breakouts.put(view.post_id, breakout)
+        elif purpose == REFIT and breakout.episode and (spent or behind):
+            why = "It has fallen behind" if behind else "It has run its course"
+            _end(view, breakout, why, view.observed * normal / size, forecast(), out)
             if behind:
-                standing.level = 0
-
-    def finish(
-        self, view: PostView, standing: Standing, forecast: Callable[[], Forecast], out: Outputs
-    ) -> None:
-        self._norms.leave(standing)
-        if standing.episode:
-            normal = self._norms.sizes(_time_of(view)).normal
-            _end(view, standing, "It has finished", normal, forecast(), out)
-
-    def learn(self, view: PostView) -> None:
-        """A post with a whole history has finished."""
-        self._norms.learn(_time_of(view), view.observed, _author_of(view))
-
-    def _is_ordinary(self, size: float, outlook: Outlook) -> bool:
-        """Whether no rule can fire, whatever is normal. That is most posts, so it saves time."""
-        if size >= min(self._least_far_ahead, self._lowest_rung - 1):
-            return False
-        chance = self._rules.breakout.chance
-        return chance >= 0.5 or outlook.chance_of_reaching(self._lowest_rung) < chance
+                breakout.level = 0
+            self._breakouts.touch(view.post_id)
 
     def _find(
-        self,
-        view: PostView,
-        outlook: Outlook,
-        sizes: Sizes,
-        author_normal: float | None,
-        level: int,
+        self, view: PostView, outlook: Any, size: float, comparison: Comparison, level: int
     ) -> _Finding | None:
         """The rule that takes the post highest above `level`, if any does."""
-        rules, size, finding = self._rules.breakout, outlook.median_size, None
-        rare = sizes.rare if self._capped else 0.0
-
-        ladder = self._named_sizes or _own_ladder(sizes, rare)
+        finding = None
+        ladder = self._named_sizes or [round(comparison.first_size) * rung for rung in _RUNGS]
         for target in ladder[level:]:
-            if (chance := outlook.chance_of_reaching(target)) < rules.chance:
+            if (chance := chance_of_reaching(outlook, float(target))) < self._rules.breakout.chance:
                 break
             level += 1
             why = f"Likely ({min(chance, 0.99):.0%}) to pass {target:,} forwards within 48 h"
             if view.observed >= target:
                 why = f"Has passed {target:,} forwards"
-            finding = _Finding(level, ladder[0], why, sizes.normal)
+            finding = _Finding(level, ladder[0], why, comparison.stream_normal)
 
-        for whose, normal in (("this stream", sizes.normal), ("its author", author_normal)):
-            if not normal or size < normal * rules.times_normal:
-                continue
-            if whose == "its author" and self._capped:
-                rare = normal * self._norms.rare_ratio(_time_of(view))
-            bar = max(normal * rules.times_normal, rare)
-            if (reached := sum(size >= bar * rung for rung in _RUNGS)) > level:
+        for whose, normal, bar in (
+            ("this stream", comparison.stream_normal, comparison.stream_bar),
+            ("its author", comparison.author_normal, comparison.author_bar),
+        ):
+            if normal and (reached := sum(size >= bar * rung for rung in _RUNGS)) > level:
                 level = reached
                 why = f"{size / normal:,.0f} times what is normal for {whose} at its age"
                 finding = _Finding(level, bar, why, normal)
         return finding
 
 
-def _own_ladder(sizes: Sizes, rare: float) -> list[int]:
-    bar = max(sizes.large, rare, sizes.normal * _LEAST_TIMES_NORMAL, _SMALLEST_OWN_SIZE)
-    size = round(bar) if sizes.normal else _SIZE_BEFORE_NORMS
-    return [size * rung for rung in _RUNGS]
-
-
 def _end(
-    view: PostView, standing: Standing, why: str, expected: float, forecast: Forecast, out: Outputs
+    view: PostView, breakout: _Breakout, why: str, expected: float, forecast: Forecast, out: Outputs
 ) -> None:
-    out.alerts.append(_alert(view, standing, "ended", why, expected, forecast))
-    standing.episode = None
+    out.alerts.append(_alert(view, breakout, "ended", why, expected, forecast))
+    breakout.episode = None
 
 
 def _alert(
     view: PostView,
-    standing: Standing,
+    breakout: _Breakout,
     status: Status,
     why: str,
     expected: float,
     forecast: Forecast,
 ) -> Alert:
-    assert standing.episode
-    details = view.details or Details()
+    assert breakout.episode
     return Alert(
-        id=output_id("alert", standing.episode, status, standing.level),
+        id=output_id("alert", breakout.episode, status, breakout.level),
         kind="breakout",
-        episode=standing.episode,
+        episode=breakout.episode,
         status=status,
-        severity=SEVERITIES[min(standing.level, len(SEVERITIES)) - 1],
-        time=_time_of(view),
+        severity=SEVERITIES[min(breakout.level, len(SEVERITIES)) - 1],
+        time=view.posted_at + view.age_h * 3600,
         why=f"{why}: {_progress(view, forecast)}.",
         observed=view.observed,
         expected=round(expected, 2),
         post_id=view.post_id,
-        author=details.author,
-        text=details.text,
-        url=details.url,
-        tags=list(view.tags),
+        author=view.said.author,
+        text=view.said.text,
+        url=view.said.url,
+        tags=list(view.said.tags),
         forecast=forecast,
     )
 
@@ -192,11 +155,3 @@ def _progress(view: PostView, forecast: Forecast) -> str:
     if view.age_h >= LIFETIME_H:
         return so_far
     return f"{so_far}, heading for {forecast.low[-1]:,.0f} to {forecast.high[-1]:,.0f}"
-
-
-def _time_of(view: PostView) -> float:
-    return view.posted_at + view.age_h * 3600
-
-
-def _author_of(view: PostView) -> str | None:
-    return view.details.author if view.details else None

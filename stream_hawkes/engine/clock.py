@@ -51,7 +51,7 @@ def readings(clock: np.ndarray, times: np.ndarray, received_at: np.ndarray) -> n
     return at_row
 
 
-@kernel
+@kernel(inner=True)
 def silent_until(clock: np.ndarray, time: float) -> bool:
     """Whether having had no message from `now` to `time` means an outage."""
     silence_s = time - clock[0].now
@@ -62,7 +62,7 @@ def silent_until(clock: np.ndarray, time: float) -> bool:
     return clock[0].wakings * min(scales, math.sqrt(scales)) >= _WAKINGS_MISSED
 
 
-@kernel
+@kernel(inner=True)
 def move_to(clock: np.ndarray, time: float) -> None:
     state = clock[0]
     if time > state.now:

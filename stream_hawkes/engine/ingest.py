@@ -1,4 +1,4 @@
-"""The per-event loop: O(1) work for each row, pausing whenever a model has to run.
+"""The per-event loop: O(1) work for each row, and a view of each post that falls due.
 
 Before a row is applied, every timer that the row's clock has passed fires. So what a model sees
 depends on the order of rows alone, never on where a batch ends.
@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_hawkes.engine import arena as blocks
 from stream_hawkes.engine import clock as event_time
-from stream_hawkes.engine import post_rows, timers
+from stream_hawkes.engine import post_rows, post_views, timers
 from stream_hawkes.engine.post_rows import (
     AGE_GUESSED,
     ALIVE,
@@ -24,19 +24,20 @@ from stream_hawkes.engine.post_rows import (
     REFITTED,
     UNDESCRIBED,
 )
+from stream_hawkes.engine.post_views import AGES, AUDIENCE_TICKS, COUNTS, PROBE, REFIT, REVIEW
 from stream_hawkes.events import DELETE, FORWARD, POST
 from stream_hawkes.jit import int64, kernel
 from stream_hawkes.models import history
 
 LIFETIME_MIN = history.LIFETIME_H * 60
+REVIEW_AGES_MIN = (12 * 60, 24 * 60, LIFETIME_MIN)
 FIRST_PROBE = 20  # forwards; later probes come at each doubling
-AUDIENCE_TICKS = history.TICKS_PER_H // 4  # followers count up to this age
 CLOCK_SKEW_S = 60.0  # a forward this much before its post counts at age 0
 # Until its first fit, a post's intensity is a ten-minute moving average.
 UNFITTED_RATE_PER_H = 6.0
 
-# Why the loop paused
-DONE, NEEDS_ROOM, TIMER, PROBE = range(4)
+_TICKS_PER_MIN = 60 * history.TICKS_PER_S
+
 # What became of a row
 COUNTED, CONFLICTING, OLD_POST, REPEATED, TOO_LATE, BEFORE_POST = range(6)
 
@@ -46,6 +47,7 @@ ROW = np.dtype(
         ("posted_at", "f8"),
         ("followers", "f8"),
         ("clock", "f8"),
+        ("author", "u8"),
         ("slot", "i4"),
         ("tags_from", "i4"),  # set here: the `described_by` of a post whose tags it inherits
         ("kind", "u1"),
@@ -55,10 +57,11 @@ ROW = np.dtype(
     align=True,
 )
 
-_uses = kernel(uses=[blocks, event_time, history, post_rows, timers])
+_MODULES = [blocks, event_time, history, post_rows, post_views, timers]
+_uses = kernel(uses=_MODULES, inner=True)
 
 
-@_uses
+@kernel(uses=_MODULES, lean=True)
 def run(
     rows: np.ndarray,
     row: int,
@@ -69,17 +72,23 @@ def run(
     heap: np.ndarray,
     clock: np.ndarray,
     ages_min: np.ndarray,
+    refits_at_min: np.ndarray,
     grace_s: float,
     min_forwards: int,
-) -> tuple[int, int, int, int]:
+    views: np.ndarray,
+    cascades: np.ndarray,
+) -> tuple[bool, int, int]:
     """Apply `rows` from `row` on, then fire timers up to `until`.
 
-    Returns why it paused, the row to resume at, a slot and that post's age in ticks. A post at
-    the end of its life stays readable until the caller calls `close`.
+    Returns whether it got there, the row to resume at, and the number of `views` taken.
+    It stops short when the arena, the heap or the views are full.
     """
-    while True:
-        if not (blocks.has_room(arena) and timers.has_room(heap)):
-            return NEEDS_ROOM, row, 0, 0
+    taken = int64(0)
+    while (
+        blocks.has_room(arena)
+        and timers.has_room(heap)
+        and post_views.has_room(views, taken, cascades)
+    ):
         now = rows[row].clock if row < len(rows) else until
         due = timers.next_due(heap)
         if due < now:
@@ -89,16 +98,22 @@ def run(
             if not post.flags & ALIVE or due != _due(post, grace_s):
                 continue
             changed[slot] = True
-            age_min = int64(post.next_age_min)
-            if age_min < LIFETIME_MIN:
-                _schedule(post, slot, heap, ages_min, grace_s, age_min + 0.5)
-            elif not post.flags & FOLLOWED:
-                close(posts, slot, arena)
-                continue
             mark_if_partial(posts, slot, clock, due - grace_s)
-            return TIMER, row, slot, age_min * 60 * history.TICKS_PER_S
+            age_min = int64(post.next_age_min)
+            ticks = age_min * _TICKS_PER_MIN
+            if post.flags & FOLLOWED and age_min in REVIEW_AGES_MIN:
+                post_views.take(views, taken, cascades, posts, slot, arena, ticks, int64(REVIEW))
+                taken += 1
+            if age_min == LIFETIME_MIN:
+                blocks.free(arena, post.block_at, int64(post.forwards))
+                post.flags = 0
+                continue
+            _schedule(post, slot, heap, ages_min, grace_s, age_min + 0.5)
+            if refits_at_min[age_min]:
+                taken += _refit(views, taken, cascades, posts, slot, arena, ticks, min_forwards)
+            continue
         if row == len(rows):
-            return DONE, row, 0, 0
+            return True, row, taken
 
         event = rows[row]
         slot = int64(event.slot)
@@ -123,7 +138,10 @@ def run(
         if grew and _is_probed_at(post.forwards):
             post.flags |= FOLLOWED
             mark_if_partial(posts, slot, clock, now)
-            return PROBE, row, slot, _ticks(post.rate_at - post.posted_at)
+            ticks = _ticks(post.rate_at - post.posted_at)
+            post_views.take(views, taken, cascades, posts, slot, arena, ticks, int64(PROBE))
+            taken += 1
+    return False, row, taken
 
 
 @_uses
@@ -134,7 +152,7 @@ def _apply(
         return
     if event.kind == DELETE:
         post.flags = post.flags & ~(DESCRIBED | INHERITS_TAGS) | DELETED
-        post.described_by = UNDESCRIBED
+        post.described_by, post.author = UNDESCRIBED, 0
         return
     ended_until = clock[0].fired_until - grace_s
     if post.flags & ALIVE:
@@ -167,7 +185,7 @@ def _open(post: Any, event: Any, arena: np.ndarray, ended_until: float) -> int:
     post.alpha_per_h = post.beta_per_h = UNFITTED_RATE_PER_H
     post.forwards = 0
     post.flags = ALIVE | (AGE_GUESSED if guessed else 0)
-    post.described_by = UNDESCRIBED
+    post.described_by, post.author = UNDESCRIBED, 0
     post.block_at = blocks.allocate(arena, int64(0))
     return COUNTED
 
@@ -200,7 +218,7 @@ def _settle_origin(post: Any, event: Any, arena: np.ndarray, ended_until: float)
 def _describe(post: Any, event: Any, row: int) -> None:
     wanted = event.kind == POST or not post.flags & DESCRIBED
     if event.describes and wanted and not post.flags & DELETED:
-        post.described_by = row
+        post.described_by, post.author = row, event.author
         post.flags |= DESCRIBED | (INHERITS_TAGS if event.kind == POST else 0)
     if event.kind == FORWARD and post.flags & INHERITS_TAGS:
         event.tags_from = post.described_by
@@ -238,38 +256,42 @@ def _excite(post: Any, time: float, forwards: float) -> None:
 
 
 @_uses
-def adopt_fit(
+def _refit(
+    views: np.ndarray,
+    taken: int,
+    cascades: np.ndarray,
     posts: np.ndarray,
     slot: int,
-    age_h: float,
-    alpha: float,
-    beta: float,
-    intensity: float,
-    ages_h: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Restart the recursion from a fit at `age_h`, adding the forwards that are older."""
-    post = posts[slot]
+    arena: np.ndarray,
+    age_ticks: int,
+    min_forwards: int,
+) -> bool:
+    """Take a fitted view and restart the recursion from it, if the post had forwards enough."""
+    view, post = views[taken], posts[slot]
+    post_views.take(views, taken, cascades, posts, slot, arena, age_ticks, int64(REFIT))
+    if view.observed < min_forwards:
+        return False
+    post_views.fit(views[taken : taken + 1], cascades)
     post.flags |= FOLLOWED | REFITTED
-    post.alpha_per_h, post.beta_per_h = alpha, beta
-    post.rate_per_h, post.rate_at = intensity, post.posted_at + 3600 * age_h
-    for index in range(len(ages_h)):
-        if ages_h[index] > age_h:
-            _excite(post, post.posted_at + 3600 * ages_h[index], counts[index])
+    post.alpha_per_h, post.beta_per_h = view.alpha, view.beta
+    post.rate_per_h, post.rate_at = view.intensity, post.posted_at + 3600 * view.age_h
+    if post.forwards > view.observed:
+        # Forwards that came within the grace. Their view is not kept.
+        whole_life = int64(LIFETIME_MIN * _TICKS_PER_MIN)
+        post_views.take(views, taken + 1, cascades, posts, slot, arena, whole_life, int64(PROBE))
+        for group in range(views[taken + 1].start, views[taken + 1].end):
+            age_h = cascades[AGES, group]
+            if age_h > view.age_h:
+                _excite(post, post.posted_at + 3600 * age_h, cascades[COUNTS, group])
+    return True
 
 
-@_uses
+@kernel(uses=_MODULES, lean=True)
 def mark_if_partial(posts: np.ndarray, slot: int, clock: np.ndarray, as_of: float) -> None:
     post = posts[slot]
     unseen_start = not post.flags & AGE_GUESSED and post.posted_at < clock[0].complete_since
     if unseen_start or event_time.silent_until(clock, as_of):
         post.flags |= PARTIAL
-
-
-@_uses
-def close(posts: np.ndarray, slot: int, arena: np.ndarray) -> None:
-    blocks.free(arena, posts[slot].block_at, int64(posts[slot].forwards))
-    posts[slot].flags = 0
 
 
 @_uses

@@ -4,7 +4,7 @@ import math
 
 from stream_hawkes.engine.board import Board
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_forecaster import PostForecaster, StartingModel
+from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.posts import PostEngine
 from stream_hawkes.engine.progress import Progress
 from stream_hawkes.engine.rules import Rules
@@ -30,8 +30,7 @@ class Partition:
         self._grace_s = settings.grace
         self._tag_counter = TagCounter(number, partitions, settings, state)
         self.tag_sums = TagSums(number, partitions, settings, state, rules)
-        forecaster = PostForecaster(settings, state, starting_model, rules)
-        self.posts = PostEngine(settings, state, forecaster, self._tag_counter)
+        self.posts = PostEngine(settings, state, starting_model, rules, self._tag_counter)
         self.volumes = SeriesEngine(settings, state, "volumes", rules)
         self._board = Board(settings, state) if state.tracked else None
         self._progress = state.table("progress", Progress)

@@ -1,39 +1,32 @@
-"""What happens when a post is due: forecasts, evaluations, breakouts and learning."""
+"""What happens to the posts that are due: forecasts, learning, evaluations and breakouts."""
 
 import math
 
 import numpy as np
 
+from stream_hawkes.engine import post_forecasts, post_views
 from stream_hawkes.engine.breakouts import Breakouts
 from stream_hawkes.engine.ingest import FIRST_PROBE
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_evaluations import evaluate
-from stream_hawkes.engine.post_records import (
-    CompactForecast,
-    PostRecord,
-    Standing,
-    decode_forecast,
-    stored_forecasts,
-)
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_forecasts import FORECAST
+from stream_hawkes.engine.post_ids import PostIds
+from stream_hawkes.engine.post_norms import Norms
+from stream_hawkes.engine.post_records import PostRecords
+from stream_hawkes.engine.post_views import AGES, COUNTS, FIT_FIELDS, REFIT, REVIEW, Views
 from stream_hawkes.engine.rules import Rules
-from stream_hawkes.engine.state import State, encode_row
+from stream_hawkes.engine.state import State
+from stream_hawkes.jit import int64, kernel
 from stream_hawkes.messages.posts import Forecast
-from stream_hawkes.models.adaptive import (
-    AdaptiveModel,
-    Coefficients,
-    Habits,
-    Outlook,
-    StartingModel,
-)
+from stream_hawkes.models import adaptive_learning
+from stream_hawkes.models.adaptive import StartingModel, knowledge_of
 from stream_hawkes.models.history import LIFETIME_H
-from stream_hawkes.models.sehp import SehpFit, fit_cascade
 from stream_hawkes.settings import Settings
-from stream_hawkes.settings.stream import MAIN_REFIT_S
 
-__all__ = ["PostForecaster", "StartingModel", "stored_forecasts"]
+__all__ = ["PostForecaster", "StartingModel"]
 
-_HOURS = np.arange(LIFETIME_H + 1.0)
+# Until this many posts have finished, unfinished ones are worth learning from.
+_YOUNG_POSTS = 200
 # Lessons from less than a whole day would mistake the hour of day for the platform.
 _FIRST_LESSON_H = 24
 
@@ -42,106 +35,111 @@ class PostForecaster:
     """The adaptive model learns whichever model is published, because it gives the intervals."""
 
     def __init__(
-        self, settings: Settings, state: State, starting_model: StartingModel, rules: Rules
+        self,
+        settings: Settings,
+        state: State,
+        ids: PostIds,
+        starting_model: StartingModel,
+        rules: Rules,
     ) -> None:
-        self._published = settings.model
+        self._publishes_sehp = settings.model == "sehp"
         self._sizes = sorted(set(settings.sizes))
         self._min_forwards = settings.min_forwards
-        self._records = state.table("forecasts", PostRecord)
-        standings = (record.standing for record in self._records.rows.values())
-        self._breakouts = Breakouts(state, rules, standings, min(self._min_forwards, FIRST_PROBE))
-
         # What has been learned wins over the starting model.
-        self._habits = state.table("habits", Habits)
-        self._coefficients = state.table("coefficients", Coefficients)
-        by_age = [
-            self._coefficients.rows.get(str(index), known)
-            for index, known in enumerate(starting_model.by_age)
-        ]
-        self.model = AdaptiveModel(
-            StartingModel(self._habits.rows.get("", starting_model.habits), by_age)
-        )
+        self.knowledge = state.array("knowledge", knowledge_of(starting_model))
+        self._records = PostRecords(state, ids)
+        smallest = min(self._min_forwards, FIRST_PROBE)
+        self._norms = Norms(state, rules, self._records.standings, smallest)
+        self._breakouts = Breakouts(state, rules)
 
-    def refit(self, view: PostView, out: Outputs) -> SehpFit:
-        """Publish the forecast that is due at the view's age."""
-        fit = fit_cascade(view.cascade, view.age_h)
-        outlook = self._outlook(view, fit)
-        compact = self._compact(view, fit, outlook)
-        forecast = compact.message(view.post_id)
-        out.forecasts.append(forecast)
-        record = self._record_of(view)
-        record.forecasts.append(encode_row(compact))
-        self._breakouts.check(view, outlook, record.standing, lambda: forecast, out, may_end=True)
-        return fit
+    def process(self, views: Views, out: Outputs) -> None:
+        """Refits publish a forecast, probes look for a breakout, and reviews score the 6 h
+        forecast so far. The review at 48 h scores all forecasts, teaches, and ends the post."""
+        if self._publishes_sehp:
+            post_views.fit(views.rows, views.cascades)
+        forecasts, taught = self._predict_and_learn(views.rows, views.cascades)
+        scored, reviewed = self._records.update(views, forecasts)
+        refits = np.flatnonzero(views.rows["purpose"] == REFIT)
+        if len(refits):
+            post_ids = [views.post_ids[row] for row in refits.tolist()]
+            out.forecasts += post_forecasts.messages(forecasts.take(refits), post_ids, self._sizes)
+        if len(scored):
+            out.evaluations += evaluate(scored, reviewed, views)
+        for comparison in self._norms.rank(views.rows, forecasts, taught, self._records.standings):
+            row = comparison.row
+            self._breakouts.check(
+                views[row],
+                views.rows["purpose"][row],
+                forecasts[row],
+                comparison,
+                lambda row=row: self._message(views, row, forecasts[row : row + 1]),  # type: ignore[misc]
+                out,
+            )
 
-    def probe(self, view: PostView, out: Outputs) -> None:
-        """Look for a breakout between refits."""
-        standing = self._record_of(view).standing
-        self._breakouts.check(view, self._outlook(view), standing, lambda: self.forecast(view), out)
+    def forecast(self, views: Views) -> list[Forecast]:
+        """For probes, at any age and any count. Changes nothing else."""
+        post_views.fit(views.rows, views.cascades)
+        forecasts, _ = self._predict_and_learn(views.rows, views.cascades)
+        return post_forecasts.messages(forecasts, views.post_ids, self._sizes)
 
-    def forecast(self, view: PostView) -> Forecast:
-        """At any age and any count. Changes nothing."""
-        fit = fit_cascade(view.cascade, view.age_h)
-        return self._compact(view, fit, self._outlook(view, fit)).message(view.post_id)
+    def _message(self, views: Views, row: int, forecast: np.ndarray) -> Forecast:
+        if math.isnan(forecast["beta"][0]):
+            # Few probes raise an alert, so none is fitted until it does.
+            post_views.fit(views.rows[row : row + 1], views.cascades)
+            for name, _ in FIT_FIELDS:
+                forecast[name] = views.rows[name][row]
+        return post_forecasts.messages(forecast, [views.post_ids[row]], self._sizes)[0]
 
-    def review(self, view: PostView, out: Outputs) -> None:
-        """Score the 6 h forecast so far. At 48 h: score all forecasts, learn, forget the post."""
-        if (record := self._records.rows.get(view.post_id)) is None:
-            return
-        final = view.age_h >= LIFETIME_H
-        forecasts = [decode_forecast(packed) for packed in record.forecasts]
-        count_by_hour = view.cascade.count_by(_HOURS).astype(np.int64)
-        for forecast in forecasts:
-            is_main = forecast.age_h * 3600 == MAIN_REFIT_S
-            after_h = record.main_scored_until_h if is_main else 0
-            if (final or is_main) and after_h < int(view.age_h):
-                out.evaluations.append(evaluate(forecast, view, count_by_hour, after_h))
-                if is_main:
-                    record.main_scored_until_h = int(view.age_h)
-                    self._records.touch(view.post_id)
+    def _predict_and_learn(
+        self, views: np.ndarray, cascades: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        forecasts, taught = np.zeros(len(views), FORECAST), np.zeros(len(views), bool)
+        forecasts["publishes_sehp"] = self._publishes_sehp
+        _predict_and_learn(self.knowledge, views, cascades, self._min_forwards, forecasts, taught)
+        return forecasts, taught
 
-        def latest() -> Forecast:
-            return forecasts[-1].message(view.post_id) if forecasts else self.forecast(view)
 
-        if final:
-            self._breakouts.finish(view, record.standing, latest, out)
-            self._records.pop(view.post_id)
+@kernel(uses=[adaptive_learning, post_forecasts, post_views], lean=True)
+def _predict_and_learn(
+    knowledge: np.ndarray,
+    views: np.ndarray,
+    cascades: np.ndarray,
+    min_forwards: int,
+    forecasts: np.ndarray,
+    taught: np.ndarray,
+) -> None:
+    """In order, so that each forecast rests on just what had been learned by its moment."""
+    known = knowledge[0]
+    for row, view in enumerate(views):
+        ages_h = cascades[AGES, view.start : view.end]
+        counts = cascades[COUNTS, view.start : view.end]
         # A post that was only probed is here because it grew, so it would bias what is learned.
-        if forecasts and not view.partial and view.observed >= self._min_forwards:
-            if final:
-                self._breakouts.learn(view)
-            if final or (view.age_h == _FIRST_LESSON_H and self.model.is_young):
-                self._learn(view)
-
-    def _learn(self, view: PostView) -> None:
-        taught = self.model.learn(
-            view.posted_at, view.cascade, view.audience, self._min_forwards, int(view.age_h)
-        )
-        for index in taught:
-            self._coefficients.put(str(index), self.model.by_age[index])
-        self._habits.put("", self.model.habits)
-
-    def _record_of(self, view: PostView) -> PostRecord:
-        record = self._records.rows.get(view.post_id) or PostRecord(Standing(), [])
-        return self._records.put(view.post_id, record)
-
-    def _outlook(self, view: PostView, fit: SehpFit | None = None) -> Outlook:
-        include = math.nan
-        if fit and self._published == "sehp":
-            include = fit.forecast(max(view.age_h, LIFETIME_H)) - fit.observed
-        return self.model.predict(
-            view.posted_at, view.cascade, float(view.age_h), view.observed, view.audience, include
-        )
-
-    def _compact(self, view: PostView, fit: SehpFit, outlook: Outlook) -> CompactForecast:
-        return CompactForecast(
-            self._published,
-            float(view.posted_at),
-            float(view.age_h),
+        if view.purpose == REVIEW and view.refitted:
+            young = view.age_h == _FIRST_LESSON_H and known.whole_posts < _YOUNG_POSTS
+            whole = not view.partial and view.observed >= min_forwards
+            taught[row] = whole and (young or view.age_h == LIFETIME_H)
+            if taught[row]:
+                until_h = int64(view.age_h)
+                adaptive_learning.learn(
+                    known, view.posted_at, ages_h, counts, view.audience, min_forwards, until_h
+                )
+            continue
+        forecast, include = forecasts[row], math.nan
+        forecast.posted_at, forecast.age_h = view.posted_at, view.age_h
+        forecast.observed, forecast.partial = view.observed, view.partial
+        forecast.v, forecast.alpha = view.v, view.alpha
+        forecast.beta, forecast.intensity = view.beta, view.intensity
+        if forecast.publishes_sehp:
+            faded = -math.expm1(-view.beta * (LIFETIME_H - view.age_h))
+            include = view.intensity / view.beta * max(faded, 0.0)
+        adaptive_learning.predict(
+            known,
+            view.posted_at,
+            ages_h,
+            counts,
+            view.age_h,
             view.observed,
-            view.partial,
-            (fit.v, fit.alpha, fit.beta, fit.intensity),
-            outlook.pace.tobytes(),
-            outlook.to_come.tobytes(),
-            {str(size): round(outlook.chance_of_reaching(size), 4) for size in self._sizes},
+            view.audience,
+            include,
+            forecast,
         )

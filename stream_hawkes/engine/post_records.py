@@ -1,124 +1,210 @@
-"""What is remembered of a post's forecasts: a few knots each, from which the message is rebuilt."""
+"""What is remembered of each followed post: its standing, and the forecasts published for it.
 
-import msgspec
+A row of table "forecasts" is a STANDING and then those FORECASTs, the earliest first. In memory
+all posts' forecasts share one pool, in which each links to the one before it.
+"""
+
+from typing import Any
+
 import numpy as np
 
-from stream_hawkes.engine.state import row_decoder
-from stream_hawkes.jit import kernel
-from stream_hawkes.messages.base import output_id
-from stream_hawkes.messages.posts import Forecast, SehpParameters
-from stream_hawkes.models import adaptive_features, sehp
-from stream_hawkes.models.adaptive_features import COUNT, HIGH, KNOTS, LOW, hourly_curves
+from stream_hawkes import packed
+from stream_hawkes.engine import post_forecasts, post_views
+from stream_hawkes.engine.blobs import grown
+from stream_hawkes.engine.post_forecasts import FORECAST
+from stream_hawkes.engine.post_ids import PostIds
+from stream_hawkes.engine.post_views import REFIT, REVIEW, Views
+from stream_hawkes.engine.state import Changes, State, TableChanges
+from stream_hawkes.jit import int64, kernel
 from stream_hawkes.models.history import LIFETIME_H
+from stream_hawkes.packed import Packed
+from stream_hawkes.settings.stream import MAIN_REFIT_S
 
-WHOLE_HOURS = list(range(LIFETIME_H + 1))
-_HOURS = np.array(WHOLE_HOURS, float)
-SEHP = 3
+STANDING = np.dtype(
+    [
+        ("forecasts", "<u2"),
+        # Its place in the norms. A post with no size bin has no record.
+        ("size_bin", "<u2"),
+        ("ratio_bin", "<u2"),
+        ("main_scored_until_h", "u1"),
+        ("stood_out", "?"),  # it has met a breakout rule, so it may have an episode
+    ]
+)
+# A forecast whose hours after `after_h` are to be scored, as of that row of the views.
+REVIEWED = np.dtype([("row", "i8"), ("after_h", "i8")])
 
-
-class CompactForecast(msgspec.Struct, array_like=True, gc=False):
-    model: str
-    posted_at: float
-    age_h: float
-    observed: int
-    partial: bool
-    sehp: tuple[float, float, float, float]  # v, alpha, beta, intensity
-    pace: bytes  # the Outlook's arrays, as float32
-    to_come: bytes
-    chance_of_passing: dict[str, float]
-
-    def id_for(self, post_id: str) -> str:
-        return output_id("forecast", post_id, self.posted_at, self.age_h)
-
-    @property
-    def first_hour(self) -> int:
-        return int(self.age_h) + 1
-
-    @property
-    def as_of(self) -> float:
-        return self.posted_at + self.age_h * 3600
-
-    def curves(self) -> np.ndarray:
-        """Rows COUNT, LOW, HIGH and SEHP, at each hour from `first_hour` on."""
-        _, _, beta, intensity = self.sehp
-        curves = np.empty((4, max(LIFETIME_H - int(self.age_h), 0)))
-        _fill_curves(
-            self.pace,
-            self.to_come,
-            self.age_h,
-            self.observed,
-            beta,
-            intensity,
-            self.model == "sehp",
-            curves,
-        )
-        return curves
-
-    def message(self, post_id: str) -> Forecast:
-        curves = self.curves()[:SEHP]
-        count, low, high = (curves if self.model == "sehp" else curves.astype(np.int64)).tolist()
-        return Forecast(
-            id=self.id_for(post_id),
-            post_id=post_id,
-            model=self.model,
-            posted_at=self.posted_at,
-            as_of=self.as_of,
-            age_h=self.age_h,
-            observed=self.observed,
-            partial_history=self.partial,
-            ages_h=WHOLE_HOURS[self.first_hour :],
-            count=count,
-            low=low,
-            high=high,
-            sehp=SehpParameters(*self.sehp),
-            chance_of_passing=self.chance_of_passing,
-        )
+_FREE = 0  # this entry of the pool holds no forecast, and links to the first free one
+_STANDING_BYTES, _FORECAST_BYTES = STANDING.itemsize, FORECAST.itemsize
+_MOST_REVIEWS = 3
 
 
-@kernel(uses=[adaptive_features, sehp])
-def _fill_curves(
-    pace: bytes,
-    to_come: bytes,
-    age_h: float,
-    observed: int,
-    beta: float,
-    intensity: float,
-    publishes_sehp: bool,
-    curves: np.ndarray,
+def read_forecasts(row: bytes) -> np.ndarray:
+    return np.frombuffer(bytearray(row[_STANDING_BYTES:]), FORECAST)
+
+
+class PostRecords:
+    def __init__(self, state: State, ids: PostIds) -> None:
+        self._ids, self._tracked = ids, state.tracked
+        self.standings = np.zeros(0, STANDING)
+        self._latest = np.zeros(0, np.int32)  # by slot, an entry of the pool
+        self._changed = np.zeros(0, bool)
+        self._pool, self._links = np.zeros(1, FORECAST), np.zeros(1, np.int32)
+        self._free = 0
+        self._ended: list[bytes] = []
+        if rows := state.stored_rows("forecasts"):
+            keys, values = Packed.of(list(rows)), Packed.of(list(rows.values()))
+            slots = ids.slots_for(keys, keys.hashes())
+            forecasts = (len(values.data) - len(slots) * _STANDING_BYTES) // _FORECAST_BYTES
+            self._reserve(forecasts)
+            _unpack(values.data, slots, *self._arrays(), *self._bytes())
+            self._free -= forecasts
+        state.collect_from(self._take_changes)
+
+    def update(self, views: Views, forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Keep the `forecasts` of refits, and return what reviews are to score, with REVIEWED.
+
+        A post that ends gives up its forecasts, and leaves the latest in its row of `forecasts`.
+        """
+        rows, slots = views.rows, views.rows["slot"]
+        refits = int((rows["purpose"] == REFIT).sum())
+        self._reserve(refits)
+        most = int(self.standings["forecasts"][slots].sum()) + _MOST_REVIEWS * refits
+        scored, reviewed = np.empty(most, FORECAST), np.empty(most, REVIEWED)
+        count, freed = _update(rows, forecasts, *self._arrays(), self._pool, scored, reviewed)
+        self._free += freed - refits
+        if self._tracked:
+            self._changed[slots] = True
+            ended = np.flatnonzero((rows["purpose"] == REVIEW) & (rows["age_h"] == LIFETIME_H))
+            self._ended += [views.post_ids[row].encode() for row in ended.tolist()]
+        return scored[:count], reviewed[:count]
+
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.standings, self._latest, self._links
+
+    def _bytes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.standings.view(np.uint8), self._pool.view(np.uint8)
+
+    def _reserve(self, forecasts: int) -> None:
+        if self._ids.slots > len(self.standings):
+            for name in ("standings", "_latest", "_changed"):
+                setattr(self, name, grown(getattr(self, name), self._ids.slots))
+        if forecasts > self._free:
+            first = len(self._pool)
+            size = max(first + forecasts, first * 3 // 2)
+            self._pool, self._links = grown(self._pool, size), grown(self._links, size)
+            self._links[first:-1] = np.arange(first + 1, size)
+            self._links[-1], self._links[_FREE] = self._links[_FREE], first
+            self._free += size - first
+
+    def _take_changes(self) -> Changes:
+        slots = np.flatnonzero(self._changed)
+        if not len(slots):
+            return {}
+        self._changed[slots] = False
+        slots = slots[self.standings["size_bin"][slots] > 0]
+        counts = self.standings["forecasts"][slots].astype(np.int64)
+        ends = np.append(0, np.cumsum(_STANDING_BYTES + _FORECAST_BYTES * counts))
+        rows = Packed(np.empty(ends[-1], np.uint8), ends)
+        _pack(slots, *self._arrays(), *self._bytes(), rows.data, ends)
+        ended, self._ended = self._ended, []
+        return {"forecasts": TableChanges(self._ids.at(slots), rows, ended)}
+
+
+_uses = kernel(uses=[packed, post_forecasts, post_views], lean=True)
+
+
+@_uses
+def _update(
+    views: np.ndarray,
+    forecasts: np.ndarray,
+    standings: np.ndarray,
+    latest: np.ndarray,
+    links: np.ndarray,
+    pool: np.ndarray,
+    scored: np.ndarray,
+    reviewed: np.ndarray,
+) -> tuple[int, int]:
+    """Returns how many forecasts are to be scored, and how many entries became free."""
+    count = freed = 0
+    for row, view in enumerate(views):
+        standing, slot = standings[view.slot], view.slot
+        if view.purpose == REFIT:
+            pool[_push(latest, links, slot)] = forecasts[row]
+            standing.forecasts += 1
+        elif view.purpose == REVIEW and view.age_h < LIFETIME_H:
+            entry = latest[slot]
+            while entry and not _is_main(pool[entry]):
+                entry = links[entry]
+            if entry and standing.main_scored_until_h < view.age_h:
+                scored[count] = pool[entry]
+                reviewed[count].row, reviewed[count].after_h = row, standing.main_scored_until_h
+                standing.main_scored_until_h = view.age_h
+                count += 1
+        elif view.purpose == REVIEW and standing.forecasts:
+            forecasts[row] = pool[latest[slot]]
+            count, freed = count + standing.forecasts, freed + standing.forecasts
+            for at in range(count - 1, count - 1 - standing.forecasts, -1):
+                scored[at] = pool[_pop(latest, links, slot)]
+                reviewed[at].row = row
+                reviewed[at].after_h = standing.main_scored_until_h * _is_main(scored[at])
+            standing.forecasts = standing.main_scored_until_h = 0
+    return count, freed
+
+
+@kernel(inner=True)
+def _is_main(forecast: Any) -> bool:
+    return forecast.age_h * 3600 == MAIN_REFIT_S
+
+
+@kernel(inner=True)
+def _push(latest: np.ndarray, links: np.ndarray, slot: int) -> int:
+    entry = links[_FREE]
+    links[_FREE], links[entry], latest[slot] = links[entry], latest[slot], entry
+    return int64(entry)
+
+
+@kernel(inner=True)
+def _pop(latest: np.ndarray, links: np.ndarray, slot: int) -> int:
+    entry = latest[slot]
+    latest[slot], links[entry], links[_FREE] = links[entry], links[_FREE], entry
+    return int64(entry)
+
+
+@_uses
+def _pack(
+    slots: np.ndarray,
+    standings: np.ndarray,
+    latest: np.ndarray,
+    links: np.ndarray,
+    standing_bytes: np.ndarray,
+    pool_bytes: np.ndarray,
+    rows: np.ndarray,
+    ends: np.ndarray,
 ) -> None:
-    at_knots = np.frombuffer(to_come, np.float32).reshape(3, len(KNOTS))
-    hourly_curves(np.frombuffer(pace, np.float32), at_knots, age_h, observed, curves[:SEHP])
-    sehp.expect(_HOURS[int(age_h) + 1 :], observed, intensity / beta, beta, age_h, curves[SEHP])
-    if publishes_sehp:
-        for hour in range(curves.shape[1]):
-            curves[COUNT, hour] = curves[SEHP, hour]
-            curves[LOW, hour] = min(curves[LOW, hour], curves[SEHP, hour])
-            curves[HIGH, hour] = max(curves[HIGH, hour], curves[SEHP, hour])
+    for index, slot in enumerate(slots):
+        packed.copy(standing_bytes, slot * _STANDING_BYTES, _STANDING_BYTES, rows, ends[index])
+        entry, at = latest[slot], ends[index + 1]
+        for _ in range(standings[slot].forecasts):
+            at -= _FORECAST_BYTES
+            packed.copy(pool_bytes, entry * _FORECAST_BYTES, _FORECAST_BYTES, rows, at)
+            entry = links[entry]
 
 
-class Standing(msgspec.Struct, array_like=True, gc=False):
-    """A post's place among the live posts, and its breakout episode."""
-
-    size_bin: int = 0
-    ratio_bin: int = 0
-    level: int = 0
-    episode: str | None = None  # while one is open
-    first_target: float = 0.0  # the lowest rung of the rule that started it
-
-
-class PostRecord(msgspec.Struct, array_like=True, gc=False):
-    """A row of the table "forecasts"."""
-
-    standing: Standing
-    # Encoded CompactForecasts, which take half the memory of decoded ones.
-    forecasts: list[bytes]
-    main_scored_until_h: int = 0
-
-
-decode_forecast = row_decoder(CompactForecast)
-
-
-def stored_forecasts(post_id: str, row: bytes) -> list[Forecast]:
-    """The forecasts published for a live post, from its row of the table "forecasts"."""
-    record = row_decoder(PostRecord)(row)
-    return [decode_forecast(packed).message(post_id) for packed in record.forecasts]
+@_uses
+def _unpack(
+    rows: np.ndarray,
+    slots: np.ndarray,
+    standings: np.ndarray,
+    latest: np.ndarray,
+    links: np.ndarray,
+    standing_bytes: np.ndarray,
+    pool_bytes: np.ndarray,
+) -> None:
+    at = 0
+    for slot in slots:
+        packed.copy(rows, at, _STANDING_BYTES, standing_bytes, slot * _STANDING_BYTES)
+        at += _STANDING_BYTES
+        for _ in range(standings[slot].forecasts):
+            entry = _push(latest, links, slot)
+            packed.copy(rows, at, _FORECAST_BYTES, pool_bytes, entry * _FORECAST_BYTES)
+            at += _FORECAST_BYTES

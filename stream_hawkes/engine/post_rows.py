@@ -5,9 +5,7 @@ rows of "pages", so that a forward rewrites one page however large its post is.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -30,6 +28,7 @@ _HEADER_FIELDS = [
     ("posted_at", "<f8"),
     ("rate_per_h", "<f8"),  # the SEHP intensity just after `rate_at`
     ("rate_at", "<f8"),
+    ("author", "<u8"),  # a hash, or 0
     ("alpha_per_h", "<f4"),
     ("beta_per_h", "<f4"),
     ("log_followers_sum", "<f4"),  # over the early forwards that state their followers
@@ -56,11 +55,6 @@ SLOT = np.dtype(
 )
 
 
-def fields_of(*names: str) -> Callable[[Any], Any]:
-    """Picks fields from `slots.item(slot)`, which is far quicker than indexing by name."""
-    return itemgetter(*map(list(SLOT.fields or ()).index, names))
-
-
 class Description(msgspec.Struct, array_like=True, gc=False):
     """A row of table "descriptions"."""
 
@@ -74,6 +68,7 @@ class StoredPost(msgspec.Struct):
     posted_at: float
     rate_per_h: float
     rate_at: float
+    author: int
     alpha_per_h: float
     beta_per_h: float
     log_followers_sum: float

@@ -2,47 +2,31 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from stream_hawkes.engine import arena as blocks
 from stream_hawkes.engine import clock as event_time
-from stream_hawkes.engine import ingest, timers
+from stream_hawkes.engine import ingest, post_views, timers
+from stream_hawkes.engine.blobs import grown
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_forecaster import PostForecaster
-from stream_hawkes.engine.post_rows import (
-    AGE_GUESSED,
-    ALIVE,
-    AS_STORED,
-    PARTIAL,
-    UNDESCRIBED,
-    fields_of,
-)
-from stream_hawkes.engine.post_table import PostTable, grown
-from stream_hawkes.engine.post_view import PostView
+from stream_hawkes.engine.post_forecaster import PostForecaster, StartingModel
+from stream_hawkes.engine.post_rows import ALIVE, AS_STORED, UNDESCRIBED
+from stream_hawkes.engine.post_table import PostTable
+from stream_hawkes.engine.post_views import PROBE, Views
+from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.seen_ids import SeenIds
 from stream_hawkes.engine.state import State
 from stream_hawkes.engine.tags import TagCounter
-from stream_hawkes.events import DELETE, Details, Events
+from stream_hawkes.events import DELETE, Events
 from stream_hawkes.messages.base import reject
 from stream_hawkes.models import history
+from stream_hawkes.packed import Packed
 from stream_hawkes.settings import Settings
 
-_TICKS_PER_MIN = 60 * history.TICKS_PER_S
-_REVIEW_AGES_MIN = frozenset({12 * 60, 24 * 60, ingest.LIFETIME_MIN})
 _NO_EVENTS = Events.of(0)
 _NO_ROWS = np.zeros(0, ingest.ROW)
-
-_viewed_fields = fields_of(
-    "posted_at",
-    "forwards",
-    "flags",
-    "block_at",
-    "described_by",
-    "log_followers_sum",
-    "log_followers_count",
-)
-_forwards = fields_of("forwards")
 
 _NOTED = {
     ingest.CONFLICTING: "conflicting posted_at (the forward counts)",
@@ -60,27 +44,35 @@ _REJECTED = {
 
 class PostEngine:
     def __init__(
-        self, settings: Settings, state: State, forecaster: PostForecaster, tags: TagCounter
+        self,
+        settings: Settings,
+        state: State,
+        starting_model: StartingModel,
+        rules: Rules,
+        tags: TagCounter,
     ) -> None:
-        self.forecaster = forecaster
+        self._table = table = PostTable(state)
+        self.forecaster = PostForecaster(settings, state, table.ids, starting_model, rules)
         self._tags = tags
         self._tracked = state.tracked
         self._grace_s = float(settings.grace)
         self._min_forwards = settings.min_forwards
-        self._refit_ages_min = {round(age_s / 60) for age_s in settings.checkpoints_s}
-        self._ages_min = np.array(sorted(self._refit_ages_min | _REVIEW_AGES_MIN))
+        refit_ages_min = [round(age_s / 60) for age_s in settings.checkpoints_s]
+        self._ages_min = np.array(sorted({*refit_ages_min, *ingest.REVIEW_AGES_MIN}))
+        self._refits_at_min = np.bincount(refit_ages_min, minlength=ingest.LIFETIME_MIN) > 0
+        self._views, self._cascades = post_views.new_buffers()
         self._seen_ids = SeenIds(settings.remember_ids, state)
-        self._table = PostTable(state)
-        posts = self._table.posts[: self.live]
+        slots = np.flatnonzero(table.posts["flags"] & ALIVE)
+        posts = table.posts.take(slots)
         due = posts["posted_at"] + 60.0 * posts["next_age_min"] + self._grace_s
-        self._heap = timers.heap_of(due, posts["key_hash"])
+        self._heap = timers.heap_of(due, posts["key_hash"], slots)
         self._stored_clock = state.table("clock", tuple[float, ...])
         started = self._stored_clock.rows.get("", event_time.UNSTARTED)
         self._clock = np.array([started], event_time.CLOCK)
 
     @property
     def live(self) -> int:
-        return len(self._table.slot_of)
+        return len(self._table.ids)
 
     @property
     def clock(self) -> float:
@@ -98,20 +90,19 @@ class PostEngine:
     def process(self, events: Events, out: Outputs) -> None:
         """Apply forwards, posts and deletes in their order."""
         table = self._table
-        slots = table.slots_for(events.key)
+        slots, key_hashes = table.slots_for(Packed.of_texts(events.key.tolist()))
         clocks = event_time.readings(self._clock, events.time, events.received_at)
         # Until two messages agree there is no clock, and a row's own time stands in.
         arrived_at = np.where(clocks > -math.inf, clocks, np.nan_to_num(events.time))
-        repeated = self._seen_ids.repeats(
-            events.event_id, table.posts["key_hash"][slots], arrived_at
-        )
-        tagged = events.tags.astype(bool)
+        repeated = self._seen_ids.repeats(events.event_id, key_hashes, arrived_at)
+        tagged, detailed = events.tags.astype(bool), events.details.astype(bool)
 
         rows = np.empty(len(events), ingest.ROW)
         rows["time"], rows["posted_at"], rows["kind"] = events.time, events.posted_at, events.kind
         rows["clock"], rows["slot"], rows["tags_from"] = clocks, slots, UNDESCRIBED
         rows["followers"] = events.followers
-        rows["describes"] = tagged | events.details.astype(bool)
+        rows["describes"] = tagged | detailed
+        rows["author"] = _author_hashes(events.details, detailed)
         rows["outcome"] = repeated * ingest.REPEATED
         self._run(rows, events, -math.inf, out)
 
@@ -136,18 +127,29 @@ class PostEngine:
         self._clock["complete_since"] = max(before, self.complete_since)
         self._end_step()
 
-    def views(self) -> Iterator[PostView]:
+    def views(self) -> Iterator[Views]:
         """Every live post as of the latest event."""
-        as_of, posts = self.last_event_at, self._table.posts
-        for slot in np.flatnonzero(posts["flags"] & ALIVE).tolist():
-            ingest.mark_if_partial(posts, slot, self._clock, as_of)
-            age_ticks = round((as_of - posts["posted_at"][slot]) * history.TICKS_PER_S)
-            yield self._view(slot, max(age_ticks, 0), _NO_EVENTS)
+        as_of, table, taken = self.last_event_at, self._table, 0
+        for slot in np.flatnonzero(table.posts["flags"] & ALIVE).tolist():
+            if not post_views.has_room(self._views, taken, self._cascades):
+                yield self._taken_views(taken, _NO_EVENTS)
+                taken = 0
+            ingest.mark_if_partial(table.posts, slot, self._clock, as_of)
+            ticks = max(round((as_of - table.posts["posted_at"][slot]) * history.TICKS_PER_S), 0)
+            post_views.take(
+                self._views, taken, self._cascades, table.posts, slot, table.arena, ticks, PROBE
+            )
+            taken += 1
+        yield self._taken_views(taken, _NO_EVENTS)
 
     def _run(self, rows: np.ndarray, events: Events, until: float, out: Outputs) -> None:
-        table, row = self._table, 0
-        while True:
-            pause, row, slot, age_ticks = ingest.run(
+        table, done, row = self._table, False, 0
+        while not done:
+            if not blocks.has_room(table.arena):
+                table.arena = grown(table.arena, len(table.arena) * 3 // 2)
+            if not timers.has_room(self._heap):
+                self._heap = grown(self._heap, len(self._heap) * 3 // 2)
+            done, row, taken = ingest.run(
                 rows,
                 row,
                 until,
@@ -157,56 +159,19 @@ class PostEngine:
                 self._heap,
                 self._clock,
                 self._ages_min,
+                self._refits_at_min,
                 self._grace_s,
                 self._min_forwards,
+                self._views,
+                self._cascades,
             )
-            if pause == ingest.TIMER:
-                self._on_timer(slot, age_ticks, events, out)
-            elif pause == ingest.PROBE:
-                self.forecaster.probe(self._view(slot, age_ticks, events), out)
-            elif pause == ingest.DONE:
-                return
-            elif not blocks.has_room(table.arena):
-                table.arena = grown(table.arena, len(table.arena) * 3 // 2)
-            else:
-                self._heap = grown(self._heap, len(self._heap) * 3 // 2)
+            if taken:
+                self.forecaster.process(self._taken_views(taken, events), out)
 
-    def _on_timer(self, slot: int, age_ticks: int, events: Events, out: Outputs) -> None:
-        table, age_min = self._table, age_ticks // _TICKS_PER_MIN
-        view = self._view(slot, age_ticks, events)
-        if age_min in _REVIEW_AGES_MIN:
-            self.forecaster.review(view, out)
-        if age_min == ingest.LIFETIME_MIN:
-            ingest.close(table.posts, slot, table.arena)
-        elif age_min in self._refit_ages_min and view.observed >= self._min_forwards:
-            fit = self.forecaster.refit(view, out)
-            cascade = view.cascade
-            if _forwards(table.posts.item(slot)) > view.observed:
-                cascade = self._view(slot, ingest.LIFETIME_MIN * _TICKS_PER_MIN, events).cascade
-            ingest.adopt_fit(
-                table.posts,
-                slot,
-                view.age_h,
-                fit.alpha,
-                fit.beta,
-                fit.intensity,
-                cascade.ages_h,
-                cascade.counts,
-            )
-
-    def _view(self, slot: int, age_ticks: int, events: Events) -> PostView:
-        table = self._table
-        post = table.posts.item(slot)
-        posted_at, forwards, flags, start, described_by, followers, stated = _viewed_fields(post)
-        block = table.arena[start : start + history.CAPACITY]
-        cascade, observed = history.read_and_count(block, forwards, age_ticks)
-        age_h, partial = age_ticks / history.TICKS_PER_H, bool(flags & (PARTIAL | AGE_GUESSED))
-        view = PostView(table.keys[slot], posted_at, age_h, observed, cascade, partial)
-        if stated and age_ticks >= ingest.AUDIENCE_TICKS:
-            view.audience = followers / stated
-        if said := table.description(slot, described_by, events):
-            view.details, view.tags = Details(said.author, said.text, said.url), said.tags
-        return view
+    def _taken_views(self, taken: int, events: Events) -> Views:
+        rows, table = self._views[:taken], self._table
+        post_ids = table.ids.texts_at(rows["slot"])
+        return Views(rows, self._cascades, post_ids, partial(table.description, events))
 
     def _count_tags(
         self, rows: np.ndarray, events: Events, tagged: np.ndarray, clocks: np.ndarray, out: Outputs
@@ -236,3 +201,12 @@ class PostEngine:
         self._stored_clock.put("", tuple(self._clock.item(0)))
         if not self._tracked:
             self._table.drop_changes()
+
+
+def _author_hashes(details: np.ndarray, detailed: np.ndarray) -> np.ndarray:
+    """0 where a row names no author."""
+    hashes = np.zeros(len(details), np.uint64)
+    if authors := [each.author or "" for each in details[detailed].tolist()]:
+        names = Packed.of_texts(authors)
+        hashes[detailed] = names.hashes() * (names.sizes() > 0)
+    return hashes

@@ -6,18 +6,14 @@ The store gets a log of them: one row per commit, deleted when all of it has bee
 from collections import deque
 
 import numpy as np
-import xxhash
 
 from stream_hawkes.engine.state import Changes, State, TableChanges
 from stream_hawkes.jit import int64, kernel
+from stream_hawkes.packed import Packed
 
 _ENTRY = np.dtype([("hash", "<u8"), ("seen_min", "<i4")])
 _EMPTY = 0
 _FULLEST = 0.7
-
-
-def hashes_of(texts: list[str]) -> np.ndarray:
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
 
 
 class SeenIds:
@@ -40,9 +36,8 @@ class SeenIds:
         if not len(rows):
             return repeated
         entries = np.empty(len(rows), _ENTRY)
-        entries["hash"] = (
-            hashes_of(event_ids[rows].tolist()) + key_hashes[rows] * np.uint64(3)
-        ) | 1
+        hashes = Packed.of_texts(event_ids[rows].tolist()).hashes()
+        entries["hash"] = (hashes + key_hashes[rows] * np.uint64(3)) | 1
         entries["seen_min"] = clocks[rows] // 60
         if self._used + len(rows) > _FULLEST * len(self._table):
             oldest_min = entries["seen_min"][0] - self._remember_min

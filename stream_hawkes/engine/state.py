@@ -1,6 +1,6 @@
 """A partition's state as named tables that know what changed since the last commit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -14,9 +14,11 @@ Stored = Mapping[str, Mapping[bytes, bytes]]
 
 
 class TableChanges(NamedTuple):
-    keys: list[bytes]
-    values: list[bytes]
-    deleted: list[bytes]
+    """Deletions come first, so a key may be in both."""
+
+    keys: Sequence[bytes]
+    values: Sequence[bytes]
+    deleted: Sequence[bytes]
 
 
 Changes = dict[str, TableChanges]
@@ -93,6 +95,19 @@ class State:
         table = Table(rows, self.tracked)
         self.collect_from(lambda: {name: table.take_changes()})
         return table
+
+    def array(self, name: str, unstored: np.ndarray) -> np.ndarray:
+        """A small array to change in place. It is stored whole, as a table's only row."""
+        committed = self.stored_rows(name).get(b"") or unstored.tobytes()
+        array = np.frombuffer(bytearray(committed), unstored.dtype)
+
+        def take_changes() -> Changes:
+            nonlocal committed
+            before, committed = committed, array.tobytes()
+            return {name: TableChanges([b""], [committed], [])} if committed != before else {}
+
+        self.collect_from(take_changes)
+        return array
 
     def stored_rows(self, name: str) -> Mapping[bytes, bytes]:
         """Hand over a table's bytes once, to a part that packs its own rows."""

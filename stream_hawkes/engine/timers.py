@@ -10,28 +10,28 @@ from stream_hawkes.jit import int64, kernel
 TIMER = np.dtype([("due", "f8"), ("tie", "u4"), ("slot", "i4")])
 
 
-def heap_of(due: np.ndarray, key_hashes: np.ndarray) -> np.ndarray:
-    """A heap with one timer for each of the first slots."""
+def heap_of(due: np.ndarray, key_hashes: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """A heap with one timer for each of `slots`."""
     ties = key_hashes.astype(np.uint32)
     order = np.lexsort((ties, due))
     heap = np.zeros(len(due) + 1024, TIMER)
     heap[0]["slot"] = len(due)
     timers = heap[1 : len(due) + 1]
-    timers["due"], timers["tie"], timers["slot"] = due[order], ties[order], order
+    timers["due"], timers["tie"], timers["slot"] = due[order], ties[order], slots[order]
     return heap
 
 
-@kernel
+@kernel(lean=True)
 def has_room(heap: np.ndarray) -> bool:
     return heap[0].slot + 4 < len(heap)
 
 
-@kernel
+@kernel(inner=True)
 def next_due(heap: np.ndarray) -> float:
     return heap[1].due if heap[0].slot else np.inf
 
 
-@kernel
+@kernel(inner=True)
 def push(heap: np.ndarray, due: float, key_hash: int, slot: int) -> None:
     heap[0].slot += 1
     tie = np.uint32(key_hash)
@@ -42,7 +42,7 @@ def push(heap: np.ndarray, due: float, key_hash: int, slot: int) -> None:
     heap[at].due, heap[at].tie, heap[at].slot = due, tie, slot
 
 
-@kernel
+@kernel(inner=True)
 def pop(heap: np.ndarray) -> int:
     """Remove the earliest timer and return its slot."""
     slot, last = int64(heap[1].slot), int64(heap[0].slot)

@@ -47,7 +47,7 @@ _MOST_TO_COME = 1e15
 _ROUNDING = (0.25, 0.999, 0.0)
 
 
-@kernel
+@kernel(lean=True)
 def describe(
     ages_h: np.ndarray,
     counts: np.ndarray,
@@ -103,13 +103,13 @@ def describe(
     return math.log(LIFETIME_H / now)
 
 
-@kernel
+@kernel(inner=True)
 def _log_share(decayed_sum: float, observed: float, rate: float) -> float:
     """About 0 for forwards at a steady rate."""
     return math.log(decayed_sum / max(observed, 1.0) * rate + _SMALLEST_SHARE)
 
 
-@kernel
+@kernel(inner=True)
 def _clock(pace: np.ndarray, age_h: float) -> float:
     whole = int(age_h)
     elapsed = (age_h - whole) * pace[whole % 24]
@@ -118,7 +118,7 @@ def _clock(pace: np.ndarray, age_h: float) -> float:
     return elapsed
 
 
-@kernel
+@kernel(lean=True)
 def count_at_knots(
     ages_h: np.ndarray,
     counts: np.ndarray,
@@ -149,23 +149,23 @@ def count_at_knots(
     return len(KNOTS)
 
 
-@kernel
+@kernel(lean=True)
 def hourly_curves(
     pace: np.ndarray, to_come: np.ndarray, age_h: float, observed: int, curves: np.ndarray
 ) -> None:
-    """Fill each row of `curves` for the whole hours after `age_h`, from that row of `to_come`."""
+    """For each row of `to_come`, fill that row of `curves` at the whole hours after `age_h`."""
     now = _clock(pace, min(max(age_h, _YOUNGEST_H), _OLDEST_H))
     span = math.log(LIFETIME_H / now)
     first = int(age_h)
     at_hour, knot = _clock(pace, float(first)), 0
-    for column in range(curves.shape[1]):
+    for column in range(LIFETIME_H - first):
         at_hour += pace[(first + column) % 24]
-        u = 1.0 if column == curves.shape[1] - 1 else min(math.log(at_hour / now) / span, 1.0)
+        u = 1.0 if first + column == LIFETIME_H - 1 else min(math.log(at_hour / now) / span, 1.0)
         while KNOTS[knot] < u:
             knot += 1
         before = KNOTS[knot - 1] if knot else 0.0
         share = max(u - before, 0.0) / (KNOTS[knot] - before)
-        for row in range(len(curves)):
+        for row in (COUNT, LOW, HIGH):
             start = np.float64(to_come[row, knot - 1]) if knot else 0.0
             # Before the first knot, the interval opens faster than the count grows.
             part = share if knot or row == COUNT else share**2 if row == LOW else math.sqrt(share)

@@ -76,7 +76,7 @@ def predict(
         for level in range(_LEVELS):
             residual = (1 - mix) * quantiles[younger, knot, level]
             residual += mix * quantiles[older, knot, level]
-            logs[knot, level] = below = max(centre + sigma * residual, below + 1e-6)
+            logs[knot, level] = below = max(centre + sigma * residual, below + 1e-4)
     for level in range(_LEVELS):
         final[level] = logs[-1, level]
 
@@ -95,7 +95,7 @@ def predict(
         to_come[HIGH, knot] = max(high, count)
 
 
-@kernel
+@kernel(lean=True)
 def chance_above(final: np.ndarray, log_to_come: float) -> float:
     """The distribution is logistic between its quantiles and beyond them."""
     return 1 / (1 + math.exp(min(_line_through(final, _LOG_ODDS, log_to_come), 50.0)))
@@ -181,22 +181,22 @@ def _solve(information: np.ndarray, features: np.ndarray) -> np.ndarray:
     return solution
 
 
-@kernel
+@kernel(inner=True)
 def _growth(score: float, knot: int, span: float, observed: float) -> float:
     return observed * KNOTS[knot] * span * math.exp(min(max(score, -20.0), _LARGEST_LOG_GROWTH))
 
 
-@kernel
+@kernel(inner=True)
 def _spread(score: float) -> float:
     return min(max(math.exp(score), _SMALLEST_SPREAD), _LARGEST_SPREAD)
 
 
-@kernel
+@kernel(inner=True)
 def _sigma(spread: float, growth: float) -> float:
     return math.sqrt(spread**2 + 0.6 * growth / (growth + 0.5) ** 2)
 
 
-@kernel
+@kernel(inner=True)
 def _log_odds(level: float) -> float:
     level = min(max(level, 0.002), 0.998)
     return math.log(level / (1 - level))

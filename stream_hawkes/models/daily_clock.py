@@ -31,18 +31,11 @@ class DailyClock(msgspec.Struct):
     def flat(cls) -> Self:
         return cls(np.zeros((2, 24)), np.zeros((2, LIFETIME_H)))
 
-    def pace(self, posted_at: float) -> np.ndarray:
-        """How fast the clock runs in each of a post's first 24 hours. The mean is 1."""
-        pace = np.empty(24, np.float32)
-        _fill_pace(self.by_hour, posted_at / 3600 % 24, pace)
-        return pace
-
     def learn(
         self, posted_at: float, cascade: Cascade, kept: float, until_h: int = LIFETIME_H
     ) -> None:
         """Add a post's first `until_h` hours, after scaling all earlier posts by `kept`."""
-        hour = posted_at / 3600 % 24
-        _add_post(self.by_hour, self.by_age, hour, cascade.ages_h, cascade.counts, kept, until_h)
+        add_post(self.by_hour, self.by_age, posted_at, *cascade[:2], kept, until_h)
 
 
 @kernel(inline="always")
@@ -50,8 +43,10 @@ def _activity(by_hour: np.ndarray, hour: int) -> float:
     return (by_hour[0, hour % 24] + _PRIOR_POSTS / 24) / (by_hour[1, hour % 24] + _PRIOR_POSTS / 24)
 
 
-@kernel
-def _fill_pace(by_hour: np.ndarray, posted_hour: float, pace: np.ndarray) -> None:
+@kernel(lean=True)
+def fill_pace(by_hour: np.ndarray, posted_at: float, pace: np.ndarray) -> None:
+    """How fast the clock runs in each of a post's first 24 hours. The mean is 1."""
+    posted_hour = posted_at / 3600 % 24
     first = int(posted_hour)
     into_next = posted_hour - first
     total = 0.0
@@ -65,15 +60,16 @@ def _fill_pace(by_hour: np.ndarray, posted_hour: float, pace: np.ndarray) -> Non
 
 
 @kernel
-def _add_post(
+def add_post(
     by_hour: np.ndarray,
     by_age: np.ndarray,
-    posted_hour: float,
+    posted_at: float,
     ages_h: np.ndarray,
     counts: np.ndarray,
     kept: float,
     until_h: int,
 ) -> None:
+    posted_hour = posted_at / 3600 % 24
     first = int(posted_hour)
     forwards, shape = np.zeros(LIFETIME_H), np.zeros(LIFETIME_H)
     total, total_shape, total_activity = 0.0, 0.0, 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_hawkes.errors import InputError
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 
 LIFETIME_H = 48
 TICKS_PER_S = 10_000
@@ -44,20 +44,13 @@ class Cascade(NamedTuple):
     ages_h: np.ndarray
     counts: np.ndarray
     widths_h: np.ndarray
+    # The spacing of the ages that a bin's forwards can have, back from its end. 0 means any.
+    step_h: float = 0.0
 
     def count_by(self, ages_h: ArrayLike) -> np.ndarray:
         totals = np.zeros(len(self.counts) + 1)
         self.counts.cumsum(out=totals[1:])
         return totals[self.ages_h.searchsorted(np.asarray(ages_h), "right")]
-
-
-class _SteppedCascade(Cascade):
-    step_h: float
-
-
-def step_of(cascade: Cascade) -> float:
-    """The spacing of the ages that a bin's forwards can have, back from its end. 0 means any."""
-    return cascade.step_h if type(cascade) is _SteppedCascade else 0.0
 
 
 def cascade_of(times: ArrayLike, end: float) -> Cascade:
@@ -81,7 +74,9 @@ def cascade_of(times: ArrayLike, end: float) -> Cascade:
             f"times must be ages since the post, from 0 to end ({end:g}), but they run from "
             f"{ages[0]:g} to {ages[-1]:g}. To fit the early ones, pass times[times <= end]."
         )
-    return _grouped(ages, end, 1.0)[0]
+    counts, widths = np.empty(len(ages)), np.empty(len(ages))
+    groups = _group_ties(ages, counts, widths)
+    return Cascade(ages[:groups], counts[:groups], widths[:groups])
 
 
 @kernel
@@ -100,7 +95,7 @@ def record(block: np.ndarray, forwards: int, age_ticks: int) -> int:
     return index if forwards > CAPACITY else -1
 
 
-@kernel
+@kernel(inner=True)
 def _count_in_bin(block: np.ndarray, age_ticks: np.int64) -> int:
     index = _bin_of(age_ticks)
     block[index] += 1
@@ -112,7 +107,7 @@ def _count_in_bin(block: np.ndarray, age_ticks: np.int64) -> int:
     return -1
 
 
-@kernel
+@kernel(inner=True)
 def _bin_of(age_ticks: int | np.int64) -> int:
     low, high = 0, len(_BIN_EDGES) - 1
     while low < high:
@@ -148,46 +143,73 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
 
 def read(block: np.ndarray, forwards: int, age_ticks: int) -> Cascade:
     """The forwards aged at most `age_ticks`."""
-    return read_and_count(block, forwards, age_ticks)[0]
+    columns = np.empty((3, min(forwards, CAPACITY)))
+    groups, _, step_h = read_into(block, forwards, age_ticks, *columns)
+    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups], step_h)
 
 
-def read_and_count(block: np.ndarray, forwards: int, age_ticks: int) -> tuple[Cascade, int]:
-    if forwards <= CAPACITY:
-        return _grouped(block[:forwards], float(age_ticks), float(TICKS_PER_H))
-    used = np.flatnonzero(block[: _bin_of(age_ticks) + 1])
-    starts, ends = _BIN_EDGES[np.maximum(used - 1, 0)], np.minimum(_BIN_EDGES[used], age_ticks)
-    anchor, step = int(block[_ANCHOR]), max(int(block[_STEP]), 1)
-    first, last = starts + 1 + (anchor - starts - 1) % step, ends - (ends - anchor) % step
-    widths = np.where(last > first, last - first + step, 0)
-    ends = np.where(last >= first, last, ends)
-    cascade = _SteppedCascade(
-        ends / TICKS_PER_H, block[used].astype(np.float64), widths / TICKS_PER_H
-    )
-    cascade.step_h = step / TICKS_PER_H
-    return cascade, int(cascade.counts.sum())
+@kernel(lean=True)
+def read_into(
+    block: np.ndarray,
+    forwards: int,
+    age_ticks: int,
+    ages_h: np.ndarray,
+    counts: np.ndarray,
+    widths_h: np.ndarray,
+) -> tuple[int, int, float]:
+    """Fill a Cascade's columns. Returns their length, the forwards in them and the step."""
+    if forwards > CAPACITY:
+        return _read_bins(block, age_ticks, ages_h, counts, widths_h)
+    observed = 0
+    for index in range(forwards):
+        if block[index] <= age_ticks:
+            ages_h[observed] = block[index] / TICKS_PER_H
+            observed += 1
+    _sort(ages_h[:observed])
+    return _group_ties(ages_h[:observed], counts, widths_h), observed, 0.0
 
 
-def _grouped(ages: np.ndarray, end: float, per_hour: float) -> tuple[Cascade, int]:
-    columns = np.zeros((3, len(ages)))
-    groups, forwards = _group_ties(ages, end, per_hour, columns)
-    if groups < 0:
-        return _grouped(np.sort(ages), end, per_hour)
-    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups]), forwards
+@kernel(inner=True)
+def _read_bins(
+    block: np.ndarray, age_ticks: int, ages_h: np.ndarray, counts: np.ndarray, widths_h: np.ndarray
+) -> tuple[int, int, float]:
+    anchor, step = int64(block[_ANCHOR]), max(int64(block[_STEP]), 1)
+    groups = observed = 0
+    for index in range(_bin_of(age_ticks) + 1):
+        if block[index]:
+            start, end = _BIN_EDGES[max(index - 1, 0)], min(_BIN_EDGES[index], age_ticks)
+            first, last = start + 1 + (anchor - start - 1) % step, end - (end - anchor) % step
+            ages_h[groups] = (last if last >= first else end) / TICKS_PER_H
+            widths_h[groups] = (last - first + step if last > first else 0) / TICKS_PER_H
+            counts[groups] = block[index]
+            groups, observed = groups + 1, observed + int64(block[index])
+    return groups, observed, step / TICKS_PER_H
 
 
-@kernel
-def _group_ties(
-    ages: np.ndarray, end: float, per_hour: float, columns: np.ndarray
-) -> tuple[int, int]:
-    """The numbers of groups and of forwards up to `end`. Both are -1 if those do not ascend."""
-    groups, forwards, previous = 0, 0, -1.0
-    for age in ages:
-        if age > end:
-            continue
-        if age < previous:
-            return -1, -1
-        groups += age != previous
-        columns[0, groups - 1] = age / per_hour
-        columns[1, groups - 1] += 1
-        forwards, previous = forwards + 1, age
-    return groups, forwards
+@kernel(inner=True)
+def _sort(ages: np.ndarray) -> None:
+    """Shell's sort, which compiles in a tenth of the time of NumPy's."""
+    ascending = True
+    for index in range(1, len(ages)):
+        ascending &= ages[index - 1] <= ages[index]
+    if ascending:
+        return
+    for gap in (701, 132, 23, 4, 1):
+        for index in range(gap, len(ages)):
+            age, at = ages[index], index
+            while at >= gap and ages[at - gap] > age:
+                ages[at] = ages[at - gap]
+                at -= gap
+            ages[at] = age
+
+
+@kernel(lean=True)
+def _group_ties(ages: np.ndarray, counts: np.ndarray, widths: np.ndarray) -> int:
+    """Keep one of each of the ascending `ages`, and count them. Returns how many are kept."""
+    groups = 0
+    for index in range(len(ages)):
+        if groups == 0 or ages[index] != ages[groups - 1]:
+            ages[groups], counts[groups], widths[groups] = ages[index], 0.0, 0.0
+            groups += 1
+        counts[groups - 1] += 1
+    return groups

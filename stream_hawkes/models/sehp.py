@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from stream_hawkes.errors import InputError
 from stream_hawkes.jit import kernel
-from stream_hawkes.models.history import Cascade, cascade_of, step_of
-from stream_hawkes.models.sehp_search import SLOWEST_DECAY, maximise_likelihood
+from stream_hawkes.models.history import Cascade, cascade_of
+from stream_hawkes.models.sehp_search import maximise_likelihood
 
 _MAX_SIMULATED = 10_000_000
 
@@ -72,15 +72,13 @@ def fit_sehp(times: ArrayLike, end: float) -> SehpFit:
 def fit_cascade(cascade: Cascade, end_h: float) -> SehpFit:
     """`fit_sehp` without the checks, for a cascade that has nothing after `end_h`."""
     end_h = float(end_h)
-    if end_h <= 0:
-        return SehpFit(0.0, 0.0, SLOWEST_DECAY, 0.0, 0.0, int(cascade.counts.sum()), 0.0, cascade)
-    return SehpFit(*maximise_likelihood(*cascade, step_of(cascade), end_h), end_h, cascade)
+    return SehpFit(*maximise_likelihood(*cascade, end_h), end_h, cascade)
 
 
 def log_likelihood(times: ArrayLike, end: float, v: float, alpha: float, beta: float) -> float:
     """Σ log rate(t_i) - (v/β)(1 - e^(-β end)) - (α/β) Σ (1 - e^(-β(end - t_i)))."""
     _check_parameters(v, alpha, beta)
-    ages, counts, _ = cascade_of(times, end)
+    ages, counts, *_ = cascade_of(times, end)
     # rate(t_i) = e^(-β t_i) (v + α Σ_{t_j < t_i} e^(β t_j)), in logs so that nothing overflows.
     with np.errstate(divide="ignore"):
         pulls = np.append(np.log(v), np.log(alpha * counts) + beta * ages)
@@ -122,7 +120,7 @@ def _check_parameters(v: float, alpha: float, beta: float) -> None:
         )
 
 
-@kernel
+@kernel(lean=True)
 def expect(
     ages: np.ndarray, observed: int, to_come: float, beta: float, end: float, counts: np.ndarray
 ) -> bool:

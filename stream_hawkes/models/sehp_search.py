@@ -27,8 +27,7 @@ _GAP, _COUNT, _WIDTH, _DECAY, _FROM_POST, _FROM_FORWARDS = range(6)
 
 _LANES = 8
 
-# These allocate nothing and are only called from kernels, so need no reference counts or wrappers.
-_fast = kernel(fastmath=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_fast = kernel(fastmath=True, inner=True)
 
 
 @kernel
@@ -36,6 +35,8 @@ def maximise_likelihood(
     ages: np.ndarray, counts: np.ndarray, widths: np.ndarray, step: float, end: float
 ) -> tuple[float, float, float, float, float, int]:
     """v, α, β, the log-likelihood, the rate just after `end`, and N, for a Cascade's columns."""
+    if end <= 0:
+        return 0.0, 0.0, SLOWEST_DECAY, 0.0, 0.0, round(counts[0]) if len(counts) else 0
     # Empty groups in front make the loops whole SIMD vectors.
     padding = -len(ages) % _LANES
     work = np.zeros((6, padding + len(ages)))

@@ -13,6 +13,7 @@ from redis.asyncio import Redis, RedisCluster
 
 from stream_hawkes.engine.state import Changes, Stored
 from stream_hawkes.errors import StreamHawkesError
+from stream_hawkes.packed import Packed
 from stream_hawkes.stores.protocol import Fence, FencedOut
 
 # Errors that waiting can cure: a restart, a failover, a long script, a full memory or disk.
@@ -48,20 +49,30 @@ for i, change in ipairs(tables) do
 end
 
 -- All keys and values come as one string, which costs the client far less than arguments do.
+-- A table's part of it has the deleted keys, then the keys to set, then their values.
 local packed, at = ARGV[5], 1
-local function in_chunks(command, key, lengths)
-  for first = 1, #lengths, 2000 do
-    local values = {}
-    for i = first, math.min(first + 1999, #lengths) do
-      values[i - first + 1] = string.sub(packed, at, at + lengths[i] - 1)
-      at = at + lengths[i]
-    end
-    redis.call(command, key, unpack(values))
+local function cut(lengths)
+  local strings = {}
+  for i, length in ipairs(lengths) do
+    strings[i] = string.sub(packed, at, at + length - 1)
+    at = at + length
   end
+  return strings
 end
 for i, change in ipairs(tables) do
-  in_chunks('HDEL', KEYS[i + 1], change[2])
-  in_chunks('HSET', KEYS[i + 1], change[3])
+  local deleted = cut(change[2])
+  local keys = cut(change[3])
+  local values = cut(change[4])
+  for first = 1, #deleted, 2000 do
+    redis.call('HDEL', KEYS[i + 1], unpack(deleted, first, math.min(first + 1999, #deleted)))
+  end
+  for first = 1, #keys, 1000 do
+    local rows = {}
+    for row = first, math.min(first + 999, #keys) do
+      rows[2 * (row - first) + 1], rows[2 * (row - first) + 2] = keys[row], values[row]
+    end
+    redis.call('HSET', KEYS[i + 1], unpack(rows))
+  end
   redis.call('HSET', KEYS[1], 'size:' .. change[1], redis.call('HLEN', KEYS[i + 1]))
 end
 redis.call('HSET', KEYS[1], 'commits', commits_after)
@@ -101,10 +112,9 @@ class RedisStore:
     async def commit(self, fence: Fence, changes: Changes) -> Fence:
         tables, pieces = [], []
         for table, change in changes.items():
-            pairs = change.keys + change.values
-            pairs[::2], pairs[1::2] = change.keys, change.values
-            tables.append((table, list(map(len, change.deleted)), list(map(len, pairs))))
-            pieces += change.deleted + pairs
+            parts = [Packed.of(part) for part in (change.deleted, change.keys, change.values)]
+            tables.append((table, *(part.sizes().tolist() for part in parts)))
+            pieces += [part.data.data for part in parts]
         keys = [self.key(fence.partition, table) for table in ("fence", *changes)]
         result = await self._client.eval(
             _COMMIT,

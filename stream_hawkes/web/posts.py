@@ -5,7 +5,6 @@ import asyncio
 import numpy as np
 
 from stream_hawkes.engine.board import RISING_POSTS, RisingPost
-from stream_hawkes.engine.post_records import CompactForecast, PostRecord, decode_forecast
 from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost
 from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models.history import LIFETIME_H, Cascade
@@ -39,7 +38,7 @@ async def rising_posts(reader: Reader, feed: Feed, wanted: Wanted) -> list[Json]
     curves, said, forecasts = await asyncio.gather(
         reader.rows(RISING_POSTS, RisingPost, shown),
         reader.descriptions(shown),
-        _forecasts(reader, shown),
+        reader.forecasts(shown),
     )
     rows = [
         _summary(key, posts[key], said[key], feed)
@@ -61,11 +60,6 @@ async def _matching(reader: Reader, post_ids: list[str], wanted: Wanted) -> list
     return matches if wanted.only else list(dict.fromkeys([wanted.search, *matches]))
 
 
-async def _forecasts(reader: Reader, post_ids: list[str]) -> dict[str, list[CompactForecast]]:
-    records = await reader.rows("forecasts", PostRecord, post_ids)
-    return {key: list(map(decode_forecast, each.forecasts)) for key, each in records.items()}
-
-
 def _summary(post_id: str, post: StoredPost, said: Description, feed: Feed) -> Json:
     return {
         "post_id": post_id,
@@ -82,12 +76,12 @@ def _age_h(post: StoredPost, clock: float) -> float:
 
 
 def _outlook(
-    post: StoredPost, curve: RisingPost | None, forecasts: list[CompactForecast], clock: float
+    post: StoredPost, curve: RisingPost | None, forecasts: list[Forecast], clock: float
 ) -> Json:
     """The counts at its forecasts, then what the latest still expects on top of its count now."""
     age_h = _age_h(post, clock)
     past = [(0.0, 0), *((each.age_h, each.observed) for each in forecasts), (age_h, post.forwards)]
-    curve = curve or (RisingPost.of(forecasts[-1].message("")) if forecasts else None)
+    curve = curve or (RisingPost.of(forecasts[-1]) if forecasts else None)
     growth = curve.growth(clock) if curve else None
     ages_h, count = [], []
     if curve and growth is not None:
@@ -110,9 +104,9 @@ async def post_detail(reader: Reader, feed: Feed, post_id: str) -> Json:
     if post.flags & DELETED:
         raise NotFound("This post has been deleted.")
     clock, stored, (alerts, carried) = await asyncio.gather(
-        reader.clock(), _forecasts(reader, [post_id]), feed.about("breakout", post_id)
+        reader.clock(), reader.forecasts([post_id]), feed.about("breakout", post_id)
     )
-    refits = [each.message(post_id) for each in stored.get(post_id, [])]
+    refits = stored.get(post_id, [])
     by_age = {each.age_h: each for each in carried + refits if each.posted_at == post.posted_at}
     forecasts = [by_age[age_h] for age_h in sorted(by_age)]
     age_h = max(_age_h(post, clock), cascade.ages_h.max(initial=0.0).item())

@@ -8,10 +8,13 @@ from itertools import chain
 from typing import Any, TypeVar, cast
 
 from stream_hawkes.engine.board import RANKINGS, Ranking
+from stream_hawkes.engine.post_forecasts import messages
+from stream_hawkes.engine.post_records import read_forecasts
 from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost, read_post
 from stream_hawkes.engine.progress import Progress
 from stream_hawkes.engine.routing import partitions_of
 from stream_hawkes.engine.state import row_decoder
+from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.stores.protocol import Store
 
 Row = TypeVar("Row")
@@ -54,9 +57,10 @@ class _FewAtOnce:
 
 
 class Reader:
-    def __init__(self, store: Store, partitions: int) -> None:
+    def __init__(self, store: Store, partitions: int, sizes: Sequence[int] = ()) -> None:
         self.store = cast(Store, _FewAtOnce(store))
         self.partitions = partitions
+        self._sizes = sorted(set(sizes))
 
     async def each(
         self, table: str, row_type: Callable[..., Row], key: str = ""
@@ -92,6 +96,14 @@ class Reader:
     async def live_posts(self, post_ids: Sequence[str]) -> dict[str, StoredPost]:
         posts = {key: read_post(row) for key, row in (await self.raw("posts", post_ids)).items()}
         return {key: post for key, post in posts.items() if not post.flags & DELETED}
+
+    async def forecasts(self, post_ids: Sequence[str]) -> dict[str, list[Forecast]]:
+        """Those published for each post, the earliest first."""
+        found = {}
+        for post_id, row in (await self.raw("forecasts", post_ids)).items():
+            kept = read_forecasts(row)
+            found[post_id] = messages(kept, [post_id] * len(kept), self._sizes)
+        return found
 
     async def descriptions(self, post_ids: Sequence[str]) -> dict[str, Description]:
         return defaultdict(Description, await self.rows("descriptions", Description, post_ids))

@@ -35,7 +35,9 @@ async def serve(
     app = web.Application(middlewares=[guard], client_max_size=16 * 1024)
     app.on_response_prepare.append(access.add_headers)
     app.add_routes([web.get("/", _page), web.static("/static", access.STATIC)])
-    app.add_routes(Api(settings, Reader(store, partitions), simulated, state).routes())
+    app.add_routes(
+        Api(settings, Reader(store, partitions, settings.sizes), simulated, state).routes()
+    )
     if metrics:
         app.add_routes(metrics.routes())
 

@@ -50,7 +50,7 @@ def test_train_says_why_it_cannot_and_writes_nothing(tmp_path):
 
 def test_a_general_start_has_no_clock_and_no_weight_on_size(tmp_path):
     start = general_start([write_posts(tmp_path / "history.csv", 0, 30)])
-    assert (start.habits.clock.pace(0.0) == 1).all()
+    assert not start.habits.clock.by_hour.any()
     for known in start.by_age:
         assert known.weights[:, : FEATURES.index("size")].any()
         assert not known.weights[:, FEATURES.index("size") :].any()

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from stream_hawkes.engine.post_forecaster import stored_forecasts
+from stream_hawkes.engine.post_forecasts import messages
+from stream_hawkes.engine.post_records import read_forecasts
 from stream_hawkes.messages.posts import Evaluation
 from stream_hawkes.models.sehp import fit_sehp
 from tests.engine.forecasting import T0, Driven, fading, view
@@ -61,15 +62,15 @@ def test_stored_forecasts_are_small_and_equal_the_published_ones(model):
     driven.live("a", fading(300), until_h=24)
     driven.commit()
     row = driven.stored["forecasts"][b"a"]
-    assert stored_forecasts("a", row) == driven.out.forecasts
+    assert messages(read_forecasts(row), ["a"] * 8, (500,)) == driven.out.forecasts
     assert len(row) < 300 * len(driven.out.forecasts)
 
 
 def test_chances_fall_with_size_and_agree_with_the_interval():
     now = view("a", fading(3000), 1)
-    plain = Driven().forecaster.forecast(now)
-    sizes = (now.observed, round(plain.low[-1]), round(plain.high[-1]), 10**9)
-    chances = Driven(sizes=sizes).forecaster.forecast(now).chance_of_passing
+    plain = Driven().forecast(now)
+    sizes = (plain.observed, round(plain.low[-1]), round(plain.high[-1]), 10**9)
+    chances = Driven(sizes=sizes).forecast(now).chance_of_passing
     assert list(chances) == [str(size) for size in sizes]
     assert list(chances.values()) == pytest.approx([1, 0.9, 0.1, 0], abs=0.01)
 
@@ -79,7 +80,7 @@ def test_chances_fall_with_size_and_agree_with_the_interval():
 @pytest.mark.parametrize("size", [0, 1, 200])
 def test_forecast_works_at_any_age_and_count_and_changes_nothing(model, age_h, size):
     driven = Driven(model=model)
-    forecast = driven.forecaster.forecast(view("a", fading(size), age_h))
+    forecast = driven.forecast(view("a", fading(size), age_h))
     assert forecast.ages_h == list(range(int(age_h) + 1, 49))
     assert all(forecast.observed <= count < np.inf for count in forecast.count + forecast.high)
     assert driven.commit() == {}
@@ -89,9 +90,9 @@ def test_a_young_model_also_learns_from_the_first_day_of_a_post():
     driven, probe = Driven(), view("next", fading(300), 1)
 
     def taught_by_a_day():
-        before = driven.forecaster.forecast(probe)
+        before = driven.forecast(probe)
         driven.live("steady", np.linspace(0, 48, 2000), until_h=24)
-        return driven.forecaster.forecast(probe).count[-1] - before.count[-1]
+        return driven.forecast(probe).count[-1] - before.count[-1]
 
     assert taught_by_a_day() > 0
     for number in range(200):
@@ -101,13 +102,13 @@ def test_a_young_model_also_learns_from_the_first_day_of_a_post():
 
 def test_partial_posts_and_those_under_a_day_old_never_teach():
     driven, probe = Driven(), view("next", fading(300), 1)
-    before = driven.forecaster.forecast(probe)
+    before = driven.forecast(probe)
     driven.live("unfinished", fading(500), until_h=23)
     driven.live("partial", fading(500), partial=True)
-    assert driven.forecaster.forecast(probe) == before
+    assert driven.forecast(probe) == before
     assert all(each.partial_history for each in driven.out.evaluations if each.post_id == "partial")
     driven.live("whole", fading(500))
-    assert driven.forecaster.forecast(probe) != before
+    assert driven.forecast(probe) != before
     driven.commit()
     assert list(driven.stored["forecasts"]) == [b"unfinished"]
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_hawkes.models import adaptive_regression
-from stream_hawkes.models.adaptive import AdaptiveModel, Memory, blank_model
+from stream_hawkes.engine.post_forecasts import FORECAST, chance_of_reaching
+from stream_hawkes.models import adaptive_learning, adaptive_regression
+from stream_hawkes.models.adaptive import blank_model, knowledge_of
 from stream_hawkes.models.adaptive_features import (
     FEATURES,
     KNOTS,
@@ -14,9 +15,27 @@ from stream_hawkes.models.adaptive_features import (
     describe,
     hourly_curves,
 )
+from stream_hawkes.models.adaptive_learning import Memory, share_kept
 from stream_hawkes.models.history import Cascade, cascade_of
 from stream_hawkes.runtime.starting_model import load_starting_model
 from stream_hawkes.settings import Settings
+
+
+class AdaptiveModel:
+    def __init__(self, start):
+        [self.known] = knowledge_of(start)
+
+    def predict(self, posted_at, cascade, age_h, observed, audience=math.nan, include=math.nan):
+        [outlook] = np.zeros(1, FORECAST)
+        outlook["observed"] = observed
+        adaptive_learning.predict(
+            self.known, posted_at, *cascade[:2], age_h, observed, audience, include, outlook
+        )
+        return outlook
+
+    def learn(self, posted_at, cascade, audience, min_forwards):
+        adaptive_learning.learn(self.known, posted_at, *cascade[:2], audience, min_forwards, 48)
+
 
 SHIPPED = AdaptiveModel(load_starting_model(Settings()))
 PACE = (1 + 0.8 * np.sin(np.arange(24) * np.pi / 12)).astype(np.float32)
@@ -26,7 +45,7 @@ def curves(model, cascade, age_h, posted_at=0.0, **options):
     observed = int(cascade.counts.sum())
     outlook = model.predict(posted_at, cascade, age_h, observed, **options)
     curves = np.empty((3, max(48 - int(age_h), 0)))
-    hourly_curves(outlook.pace, outlook.to_come, age_h, observed, curves)
+    hourly_curves(outlook["pace"], outlook["to_come"], age_h, observed, curves)
     return curves
 
 
@@ -88,8 +107,8 @@ def test_curves_rise_from_the_observed_count_and_stay_finite(age_h, positions, r
 def test_the_shipped_start_ignores_size_time_of_day_and_followers(age_h):
     cascade = cascade_of(np.linspace(0, 1, 50) ** 3 * age_h, age_h)
     larger = cascade._replace(counts=cascade.counts * 1000)
-    small = SHIPPED.predict(0.0, cascade, age_h, 50).to_come[0]
-    large = SHIPPED.predict(13.4 * 3600, larger, age_h, 50_000, audience=9.0).to_come[0]
+    small = SHIPPED.predict(0.0, cascade, age_h, 50)["to_come"][0]
+    large = SHIPPED.predict(13.4 * 3600, larger, age_h, 50_000, audience=9.0)["to_come"][0]
     assert large == pytest.approx(1000 * small, rel=1e-5)
 
 
@@ -120,7 +139,7 @@ def learn_and_score(model, posts, first_day=0):
         posted_at, seen = day * 90_000.0, seen_by(ages, 1.0)
         count, low, high = curves(model, seen, 1.0, posted_at)[:, -1]
         outlook = model.predict(posted_at, seen, 1.0, int(seen.counts.sum()))
-        chance = outlook.chance_of_reaching(len(ages))
+        chance = chance_of_reaching(outlook, float(len(ages)))
         rows.append((abs(count / len(ages) - 1), low <= len(ages) <= high, chance))
         model.learn(posted_at, cascade_of(ages, 48), math.nan, 10)
     return np.array(rows).T
@@ -155,6 +174,6 @@ def test_followers_count_once_the_stream_shows_that_they_matter():
 
 def test_lessons_fade_only_as_both_posts_and_time_pass():
     memory = Memory(posts=100, hours=10)
-    assert memory.kept(elapsed_h=1000) == math.exp(-1 / 100)
-    assert memory.kept(elapsed_h=0.001) == math.exp(-0.001 / 10)
-    assert memory.kept(elapsed_h=-5) == 1
+    assert share_kept(memory, elapsed_h=1000) == math.exp(-1 / 100)
+    assert share_kept(memory, elapsed_h=0.001) == math.exp(-0.001 / 10)
+    assert share_kept(memory, elapsed_h=-5) == 1

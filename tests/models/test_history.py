@@ -43,7 +43,7 @@ def forecast_error(block, ticks, end_h):
 def test_a_block_is_within_64_kib_and_exact_for_5000_forwards():
     ticks = np.random.default_rng(0).integers(0, 3000, 5000) * 7
     block = block_of(ticks)
-    ages_h, counts, widths_h = history.read(block, len(ticks), 14_000)
+    ages_h, counts, widths_h, _ = history.read(block, len(ticks), 14_000)
     assert block.nbytes <= 64 * 1024
     assert (np.repeat(ages_h, counts.astype(int)) == np.sort(ticks[ticks <= 14_000]) / 36e6).all()
     assert not widths_h.any()

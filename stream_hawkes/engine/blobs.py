@@ -1,0 +1,69 @@
+"""A byte string for each slot, all in one array. New ones go at its end."""
+
+import numpy as np
+
+from stream_hawkes import packed
+from stream_hawkes.jit import kernel
+from stream_hawkes.packed import Packed
+
+SPAN = np.dtype([("start", "i8"), ("length", "i4")])
+
+
+def grown(array: np.ndarray, size: int) -> np.ndarray:
+    if array.dtype == object:
+        return np.concatenate([array, np.full(size - len(array), None)])
+    larger = np.zeros(size, array.dtype)
+    # NumPy copies records field by field.
+    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    return larger
+
+
+class Blobs:
+    def __init__(self) -> None:
+        self.spans = np.zeros(0, SPAN)
+        self.data = np.zeros(0, np.uint8)
+        self.used = 0
+
+    def reserve(self, slots: int, more_bytes: int) -> None:
+        """Make room. That drops the strings that have been replaced or cleared."""
+        if slots > len(self.spans):
+            self.spans = grown(self.spans, slots)
+        if self.used + more_bytes > len(self.data):
+            kept = np.flatnonzero(self.spans["length"])
+            needed = int(self.spans["length"].sum()) + more_bytes
+            data, ends = np.empty(3 * needed // 2, np.uint8), np.zeros(len(kept) + 1, np.int64)
+            _gather(self.spans, self.data, kept, data, ends)
+            self.spans["start"][kept] = ends[:-1]
+            self.data, self.used = data, int(ends[-1])
+
+    def put(self, slots: np.ndarray, strings: Packed) -> None:
+        self.reserve(0, len(strings.data))
+        self.data[self.used : self.used + len(strings.data)] = strings.data
+        self.spans["start"][slots] = self.used + strings.ends[:-1]
+        self.spans["length"][slots] = strings.sizes()
+        self.used += len(strings.data)
+
+    def clear(self, slots: np.ndarray) -> None:
+        self.spans["length"][slots] = 0
+
+    def has(self, slots: np.ndarray) -> np.ndarray:
+        return self.spans["length"][slots] > 0
+
+    def get(self, slot: int) -> bytes:
+        start, size = self.spans.item(slot)
+        return self.data[start : start + size].tobytes()
+
+    def take(self, slots: np.ndarray) -> Packed:
+        data = np.empty(self.spans["length"][slots].sum(), np.uint8)
+        ends = np.zeros(len(slots) + 1, np.int64)
+        _gather(self.spans, self.data, np.ascontiguousarray(slots, np.int64), data, ends)
+        return Packed(data, ends)
+
+
+@kernel(uses=[packed], lean=True)
+def _gather(
+    spans: np.ndarray, data: np.ndarray, slots: np.ndarray, gathered: np.ndarray, ends: np.ndarray
+) -> None:
+    for index, slot in enumerate(slots):
+        packed.copy(data, spans[slot].start, spans[slot].length, gathered, ends[index])
+        ends[index + 1] = ends[index] + spans[slot].length
