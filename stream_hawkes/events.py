@@ -61,7 +61,7 @@ class Events:
             return parts[0] if parts else cls.of(0)
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS))
 
-    def parts(self, rows: int = 3000) -> Iterator[Self]:
+    def parts(self, rows: int = 10000) -> Iterator[Self]:
         """Slices small enough for their outputs to be used while still in the processor's cache."""
         return (self[start : start + rows] for start in range(0, len(self), rows))
 

@@ -10,13 +10,12 @@ from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
-from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import Changes
 from stream_hawkes.errors import StreamHawkesError
-from stream_hawkes.runtime.connections import kafka_options
+from stream_hawkes.runtime.consumer import POLL_MS
 from stream_hawkes.runtime.cursor import Cursor
 from stream_hawkes.runtime.intake import Intake, Marks
 from stream_hawkes.runtime.oversight import Oversight
@@ -29,29 +28,10 @@ from stream_hawkes.stores.protocol import FencedOut, Store, get_row
 
 log = logging.getLogger(__name__)
 
-_POLL_MS = 100
 # Records are decoded while they are still in the processor's cache.
 _RECORDS_AT_ONCE = 1500
 # A fenced worker may only think that it still has the partition. The group will say so soon.
 _RECLAIM_AFTER_S = 1.0
-
-
-def new_consumer(settings: Settings) -> AIOKafkaConsumer:
-    session_ms = round(1000 * settings.session_timeout)
-    return AIOKafkaConsumer(
-        **kafka_options(settings),
-        group_id=settings.name,
-        # Ranges give one worker partition p of every topic.
-        partition_assignment_strategy=[RangePartitionAssignor],
-        enable_auto_commit=False,
-        auto_offset_reset="none",
-        isolation_level="read_committed",
-        session_timeout_ms=session_ms,
-        heartbeat_interval_ms=min(1000, session_ms // 4),
-        fetch_max_wait_ms=_POLL_MS,
-        max_partition_fetch_bytes=2 << 20,
-        metadata_max_age_ms=30_000,
-    )
 
 
 class Batches(ConsumerRebalanceListener):
@@ -171,7 +151,7 @@ class Batches(ConsumerRebalanceListener):
             for role, cursor in intake.cursors.items():
                 (self._consumer.pause if intake.is_full(role) else self._consumer.resume)(cursor.tp)
         outgoing: dict[tuple[Intake, str], list[Parcel]] = defaultdict(list)
-        timeout_ms = _POLL_MS // 5 if any(each.held for each in intakes.values()) else _POLL_MS
+        timeout_ms = POLL_MS // 5 if any(each.held for each in intakes.values()) else POLL_MS
         room = self._settings.batch_size * max(1, len(intakes))
         while room and (fetched := await self._poll(timeout_ms, min(room, _RECORDS_AT_ONCE))):
             for tp, records in fetched.items():

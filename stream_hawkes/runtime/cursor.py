@@ -4,11 +4,12 @@ import zlib
 from bisect import bisect_left
 from collections import deque
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 
 from stream_hawkes.errors import StreamHawkesError
+from stream_hawkes.runtime.consumer import Record
 
 
 class Landmark(NamedTuple):
@@ -18,7 +19,7 @@ class Landmark(NamedTuple):
     checksum: int
 
     @classmethod
-    def of(cls, record: ConsumerRecord) -> "Landmark":
+    def of(cls, record: Record) -> "Landmark":
         return cls(record.offset, zlib.crc32(record.value or b"", record.timestamp & 0xFFFFFFFF))
 
 
@@ -50,7 +51,7 @@ class Cursor:
             return self.offset
         return self._landmark.offset
 
-    def take(self, records: list[ConsumerRecord], now: float) -> tuple[list[Any], float]:
+    def take(self, records: list[Record], now: float) -> tuple[list[Record], float]:
         """The records that are new, and the wall time at which they were known to exist."""
         if records and records[0].offset < self.offset:
             landmark = self._landmark

@@ -21,8 +21,9 @@ from mode import Service
 from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.messages.alerts import Alert
 from stream_hawkes.runtime import webhooks
-from stream_hawkes.runtime.batches import Batches, new_consumer
+from stream_hawkes.runtime.batches import Batches
 from stream_hawkes.runtime.connections import faust_options, open_redis
+from stream_hawkes.runtime.consumer import new_consumer
 from stream_hawkes.runtime.oversight import Oversight
 from stream_hawkes.runtime.patience import patiently
 from stream_hawkes.runtime.rules import load_rules
