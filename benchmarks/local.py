@@ -18,7 +18,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import psutil
 
@@ -26,6 +25,7 @@ from stream_hawkes import Settings, fit_sehp, forecast_post
 from stream_hawkes.cli import tune_process
 from stream_hawkes.engine.outputs import ROLES
 from stream_hawkes.events import Events
+from stream_hawkes.messages.batch import as_json
 from stream_hawkes.models.simulate import DEFAULT_START, firehose
 from stream_hawkes.runtime.local import LocalEngine
 
@@ -75,13 +75,12 @@ class TimedEngine:
         self.seconds, self.events, self.forecasts = 0.0, 0, 0
 
     def feed(self, batches: Iterable[Events]) -> "TimedEngine":
-        encode = msgspec.json.Encoder().encode_lines
         for batch in batches:
             started = time.process_time()
             for events in batch.parts():
                 out = self.engine.process(events)
                 for role in ROLES:
-                    encode(getattr(out, role))
+                    as_json(getattr(out, role))
                 self.forecasts += len(out.forecasts)
             self.seconds += time.process_time() - started
             self.events += len(batch)

@@ -39,9 +39,9 @@ class _Observed:
         self._forecaster, self._observer = forecaster, observer
 
     def process(self, views: Views, out: Outputs) -> None:
-        earlier = len(out.forecasts)
-        self._forecaster.process(views, out)
-        forecasts = iter(out.forecasts[earlier:])
+        self._forecaster.process(views, made := Outputs())
+        out.extend(made)
+        forecasts = iter(made.forecasts)
         for row, (purpose, age_h) in enumerate(views.rows[["purpose", "age_h"]].tolist()):
             if purpose == REFIT:
                 self._observer.refitted(views[row], cast(Forecast, next(forecasts)))

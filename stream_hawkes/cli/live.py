@@ -13,10 +13,10 @@ from contextlib import suppress
 from typing import Any
 
 import click
-import msgspec
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.messages.batch import as_json_lines
 from stream_hawkes.runtime.embedded import Embedded
 from stream_hawkes.web.accuracy import accuracy
 from stream_hawkes.web.alerts import Feed
@@ -77,8 +77,9 @@ class Narrator:
 
     async def tell(self, out: Outputs) -> None:
         self.count(out)
-        if self._as_json and (messages := [*out.forecasts, *out.evaluations, *out.alerts]):
-            click.echo(msgspec.json.Encoder().encode_lines(messages), nl=False)
+        for messages in (out.forecasts, out.evaluations, out.alerts):
+            if self._as_json and messages:
+                click.echo(as_json_lines(messages), nl=False)
         for rejected in out.rejected:
             if rejected.reason not in self._reasons:
                 self._reasons.add(rejected.reason)

@@ -6,18 +6,19 @@ No output depends on these tables.
 
 import math
 from bisect import bisect_right
+from operator import add
 from typing import Any, Self
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.outputs import Outputs, Score
+from stream_hawkes.engine.post_forecasts import PostForecasts
 from stream_hawkes.engine.state import Changes, State, Table
 from stream_hawkes.messages.alerts import SEVERITIES, Alert, Severity
-from stream_hawkes.messages.posts import Evaluation, Forecast
+from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.messages.volumes import VolumeEvaluation, VolumeForecast
 from stream_hawkes.models.history import LIFETIME_H
-from stream_hawkes.settings import Settings
 
 RISING_POSTS, RISING_SERIES, RANKINGS = "board_posts", "board_series", "board_rankings"
 ALERTS, ALERT_LOGS, SCORES = "board_alerts", "board_alert_logs", "board_scores"
@@ -89,20 +90,6 @@ class AlertLog(msgspec.Struct, gc=False):
     under_way: dict[str, Episode] = {}  # by post or series id, the longest unchanged first
 
 
-class Score(msgspec.Struct, array_like=True, gc=False):
-    """Sums over the scored hours of the forecasts made at one age."""
-
-    hours: float = 0.0
-    finished: int = 0
-    covered: float = 0.0
-    published_error: float = 0.0
-    published_hits: float = 0.0
-    sehp_error: float = 0.0
-    sehp_hits: float = 0.0
-    no_growth_error: float = 0.0
-    no_growth_hits: float = 0.0
-
-
 class SeriesScore(msgspec.Struct, array_like=True, gc=False):
     """Sums over the scored bins of series forecasts."""
 
@@ -124,7 +111,7 @@ def window_bins(bin_s: float) -> int:
 
 
 class Board:
-    def __init__(self, settings: Settings, state: State) -> None:
+    def __init__(self, state: State) -> None:
         # First, so that ranking is done before the tables hand over their changes.
         state.collect_from(self._rank)
         rankings = state.table(RANKINGS, Ranking)
@@ -133,52 +120,43 @@ class Board:
         self._alerts = _Alerts(state)
         self._scores = state.table(SCORES, Score)
         self._series_score = state.table(SERIES_SCORE, SeriesScore)
-        self._score_keys = {age_s: f"{age_s:.0f}" for age_s in settings.checkpoints_s}
-        self._fresh_posts: dict[str, Forecast] = {}
+        self._fresh_posts: dict[str, RisingPost] = {}
         self._fresh_series: dict[str, VolumeForecast] = {}
         self._clock = self._series_clock = self._floor = -math.inf
 
     def observe(self, out: Outputs, clock: float) -> None:
         """Take note of one step's outputs. Ranking waits for the commit."""
         self._clock = clock
-        leaders, fresh, floor = self._posts.growth, self._fresh_posts, self._floor
-        for forecast in out.forecasts:
-            if not isinstance(forecast, Forecast):
-                self._fresh_series[forecast.series_id] = forecast
-            elif (
-                forecast.count[-1] - forecast.observed > floor
-                or forecast.post_id in leaders
-                or forecast.post_id in fresh
-            ):
-                fresh[forecast.post_id] = forecast
-        for evaluation in out.evaluations:
-            if not isinstance(evaluation, Evaluation):
+        for part in out.forecasts.parts:
+            if isinstance(part, PostForecasts):
+                self._note_posts(part)
+            else:
+                self._fresh_series |= {
+                    each.series_id: each for each in part if isinstance(each, VolumeForecast)
+                }
+        for age_s, score in out.scores:
+            self._score(str(age_s), score)
+        for scored in out.evaluations.parts:
+            for evaluation in scored if isinstance(scored, list) else ():
                 self._score_series(evaluation)
-            elif not evaluation.partial_history:
-                self._score(evaluation)
         for alert in out.alerts:
             self._alerts.add(alert)
             if alert.forecast and alert.forecast.count:
-                latest = self._fresh_posts.setdefault(alert.forecast.post_id, alert.forecast)
-                if latest.as_of < alert.forecast.as_of:
-                    self._fresh_posts[latest.post_id] = alert.forecast
+                post_id, curve = alert.forecast.post_id, RisingPost.of(alert.forecast)
+                latest = self._fresh_posts.setdefault(post_id, curve)
+                if latest.ages_h[0] < curve.ages_h[0]:
+                    self._fresh_posts[post_id] = curve
 
-    def _score(self, evaluation: Evaluation) -> None:
-        key = self._score_keys.get(round(evaluation.age_h * 3600))
-        if key is None:
-            return
-        score = self._scores.put(key, self._scores.rows.get(key) or Score())
-        hours = len(evaluation.ages_h)
-        score.hours += hours
-        score.finished += evaluation.final
-        score.covered += hours * evaluation.coverage
-        score.published_error += hours * evaluation.published.mape
-        score.published_hits += hours * evaluation.published.accuracy
-        score.sehp_error += hours * evaluation.sehp.mape
-        score.sehp_hits += hours * evaluation.sehp.accuracy
-        score.no_growth_error += hours * evaluation.no_growth.mape
-        score.no_growth_hits += hours * evaluation.no_growth.accuracy
-        if score.hours >= _SCORE_MEMORY:
+    def _note_posts(self, forecasts: PostForecasts) -> None:
+        leaders, fresh, floor = self._posts.growth, self._fresh_posts, self._floor
+        growths = forecasts.growth().tolist()
+        for row, post_id in enumerate(forecasts.post_ids):
+            if growths[row] > floor or post_id in leaders or post_id in fresh:
+                fresh[post_id] = RisingPost(*forecasts.curve(row))
+
+    def _score(self, key: str, more: Score) -> None:
+        sums = map(add, astuple(self._scores.rows.get(key) or Score()), astuple(more))
+        if (score := self._scores.put(key, Score(*sums))).hours >= _SCORE_MEMORY:
             _halve(score)
 
     def _score_series(self, evaluation: VolumeEvaluation) -> None:
@@ -194,13 +172,7 @@ class Board:
             _halve(score)
 
     def _rank(self) -> Changes:
-        floor = self._posts.floor_at(self._clock)
-        posts = {
-            key: RisingPost.of(each)
-            for key, each in self._fresh_posts.items()
-            if each.count[-1] - each.observed > floor or key in self._posts.growth
-        }
-        self._posts.admit(posts, self._clock)
+        self._posts.admit(self._fresh_posts, self._clock)
         # Leaders fade until the next commit, so those that nearly qualify now are kept for it.
         self._floor = self._posts.floor_at(self._clock) / 2
         series = {key: RisingSeries.of(each) for key, each in self._fresh_series.items()}

@@ -32,7 +32,7 @@ class Partition:
         self.tag_sums = TagSums(number, partitions, settings, state, rules)
         self.posts = PostEngine(settings, state, starting_model, rules, self._tag_counter)
         self.volumes = SeriesEngine(settings, state, "volumes", rules)
-        self._board = Board(settings, state) if state.tracked else None
+        self._board = Board(state) if state.tracked else None
         self._progress = state.table("progress", Progress)
         self.progress = self._progress.rows.get("") or Progress()
 

@@ -2,18 +2,23 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stream_hawkes.engine import post_forecasts, post_views
-from stream_hawkes.engine.post_forecasts import MODELS, SEHP, WHOLE_HOURS, forecast_id, told_in
+from stream_hawkes.engine.outputs import Score
+from stream_hawkes.engine.post_forecasts import SEHP, hours_from, ids_of, models_of, moments_of
 from stream_hawkes.engine.post_views import AGES, COUNTS, Views
 from stream_hawkes.jit import int64, kernel
-from stream_hawkes.messages.base import output_id
-from stream_hawkes.messages.posts import Errors, Evaluation, MeanErrors
+from stream_hawkes.messages.base import VERSION, output_ids
+from stream_hawkes.messages.batch import Batch
+from stream_hawkes.messages.columns import BOOLEAN, TEN_THOUSANDTHS, Lists, encode_objects
+from stream_hawkes.messages.posts import Evaluation
 from stream_hawkes.models.adaptive_features import COUNT, HIGH, LOW
 from stream_hawkes.models.history import LIFETIME_H
 
 _TOLERANCE = 0.2
+_LARGEST_ERROR = 1e14  # that fits an int64 in ten-thousandths
 
 # The arrays hold a value for each hour from `first` to `last`.
 _SCORE = np.dtype(
@@ -21,7 +26,7 @@ _SCORE = np.dtype(
         ("first", "i8"),
         ("last", "i8"),
         ("actual", "i8", LIFETIME_H),
-        ("errors", "f8", LIFETIME_H),
+        ("errors", "i8", LIFETIME_H),  # in ten-thousandths
         ("hits", "u1", LIFETIME_H),
         # MAPE and accuracy of the published count, of SEHP and of no growth; then coverage.
         ("means", "f8", 7),
@@ -29,44 +34,55 @@ _SCORE = np.dtype(
 )
 
 
-def evaluate(forecasts: np.ndarray, reviewed: np.ndarray, views: Views) -> list[Evaluation]:
-    """Score each forecast's hours after its `after_h`, up to the age of its view."""
-    scores, curves = np.zeros(len(forecasts), _SCORE), np.empty((SEHP + 1, LIFETIME_H))
-    _score_each(forecasts, reviewed, views.rows, views.cascades, curves, scores)
-    actual, errors, hits = scores["actual"], scores["errors"], scores["hits"].view(bool)
-    columns = (
-        reviewed["row"],
-        views.rows["partial"][reviewed["row"]],
-        scores["first"],
-        scores["last"],
-        scores["means"],
-    )
-    evaluations = []
-    for row, (told, view, became_partial, first, last, means) in enumerate(
-        zip(told_in(forecasts), *(column.tolist() for column in columns), strict=True)
-    ):
-        posted_at, age_h, observed, partial, is_sehp = told
-        post_id, hours = views.post_ids[view], (row, slice(last + 1 - first))
-        scored_id = forecast_id(post_id, posted_at, age_h)
-        evaluation = Evaluation(
-            id=output_id("evaluation", scored_id, last),
-            forecast_id=scored_id,
-            post_id=post_id,
-            model=MODELS[is_sehp],
-            as_of=posted_at + age_h * 3600,
-            age_h=age_h,
-            observed=observed,
-            partial_history=partial or became_partial,
-            final=last == LIFETIME_H,
-            ages_h=WHOLE_HOURS[first : last + 1],
-            actual=actual[hours].tolist(),
-            published=Errors(means[0], means[1], errors[hours].tolist(), hits[hours].tolist()),
-            sehp=MeanErrors(means[2], means[3]),
-            no_growth=MeanErrors(means[4], means[5]),
-            coverage=means[6],
-        )
-        evaluations.append(evaluation)
-    return evaluations
+class PostEvaluations(Batch[Evaluation]):
+    decoder = msgspec.json.Decoder(Evaluation)
+
+    def __init__(self, forecasts: np.ndarray, reviewed: np.ndarray, views: Views) -> None:
+        """Score each forecast's hours after its `after_h`, up to the age of its view."""
+        self.post_ids = [views.post_ids[row] for row in reviewed["row"].tolist()]
+        self._forecasts = forecasts
+        self._partial = forecasts["partial"] | views.rows["partial"][reviewed["row"]]
+        self._scores, curves = np.zeros(len(forecasts), _SCORE), np.empty((SEHP + 1, LIFETIME_H))
+        _score_each(forecasts, reviewed, views.rows, views.cascades, curves, self._scores)
+        self._hours = self._scores["last"] + 1 - self._scores["first"]
+        self._final = self._scores["last"] == LIFETIME_H
+
+    def sums(self) -> list[tuple[int, Score]]:
+        """By the forecasts' age in seconds, over the posts whose history is whole."""
+        ages_s = np.rint(self._forecasts["age_h"] * 3600).astype(np.int64)
+        found = np.unique(ages_s[~self._partial])
+        of_age = (ages_s == found[:, None]) & ~self._partial
+        hours = self._hours[:, None]
+        terms = np.hstack([hours, self._final[:, None], hours * self._scores["means"]])
+        sums = zip(found.tolist(), np.einsum("ij,jk", of_age, terms).tolist(), strict=True)
+        return [(age_s, Score(total, int(final), *rest)) for age_s, (total, final, *rest) in sums]
+
+    def encode(self) -> list[bytes]:
+        scores, forecast_ids = self._scores, ids_of(self._forecasts, self.post_ids)
+        means = scores["means"].T.tolist()
+        fields = {
+            "type": Evaluation.__struct_config__.tag,
+            "id": output_ids("evaluation", forecast_ids, scores["last"].tolist()),
+            "version": VERSION,
+            "forecast_id": forecast_ids,
+            "post_id": self.post_ids,
+            "model": models_of(self._forecasts),
+            **moments_of(self._forecasts),
+            "partial_history": self._partial.tolist(),
+            "final": self._final.tolist(),
+            "ages_h": hours_from(scores["first"]),
+            "actual": Lists(scores["actual"]),
+            "published": {
+                "mape": means[0],
+                "accuracy": means[1],
+                "percentage_error": Lists(scores["errors"], TEN_THOUSANDTHS),
+                "within_20": Lists(scores["hits"], BOOLEAN),
+            },
+            "sehp": {"mape": means[2], "accuracy": means[3]},
+            "no_growth": {"mape": means[4], "accuracy": means[5]},
+            "coverage": means[6],
+        }
+        return encode_objects(fields, self._hours)
 
 
 _uses = kernel(uses=[post_forecasts, post_views], lean=True)
@@ -106,13 +122,8 @@ def _score(curves: np.ndarray, skipped: int, observed: int, score: Any) -> None:
             means[2 * model] += error
             means[2 * model + 1] += error <= _TOLERANCE
             if model == 0:
-                score.errors[hour], score.hits[hour] = _rounded(error), error <= _TOLERANCE
+                score.errors[hour] = np.rint(min(error, _LARGEST_ERROR) * 10_000)
+                score.hits[hour] = error <= _TOLERANCE
         means[6] += curves[LOW, at] <= actual <= curves[HIGH, at]
     for index in range(len(means)):
-        means[index] = _rounded(means[index] / hours)
-
-
-@kernel(inner=True)
-def _rounded(fraction: float) -> float:
-    """To 2 decimals of a percentage."""
-    return np.rint(fraction * 10_000) / 10_000
+        means[index] = np.rint(means[index] / hours * 10_000) / 10_000

@@ -8,8 +8,8 @@ from stream_hawkes.engine import post_forecasts, post_views
 from stream_hawkes.engine.breakouts import Breakouts
 from stream_hawkes.engine.ingest import FIRST_PROBE
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.post_evaluations import evaluate
-from stream_hawkes.engine.post_forecasts import FORECAST
+from stream_hawkes.engine.post_evaluations import PostEvaluations
+from stream_hawkes.engine.post_forecasts import FORECAST, PostForecasts
 from stream_hawkes.engine.post_ids import PostIds
 from stream_hawkes.engine.post_norms import Norms
 from stream_hawkes.engine.post_records import PostRecords
@@ -62,9 +62,10 @@ class PostForecaster:
         refits = np.flatnonzero(views.rows["purpose"] == REFIT)
         if len(refits):
             post_ids = [views.post_ids[row] for row in refits.tolist()]
-            out.forecasts += post_forecasts.messages(forecasts.take(refits), post_ids, self._sizes)
+            out.forecasts.extend(PostForecasts(forecasts.take(refits), post_ids, self._sizes))
         if len(scored):
-            out.evaluations += evaluate(scored, reviewed, views)
+            out.evaluations.extend(evaluations := PostEvaluations(scored, reviewed, views))
+            out.scores += evaluations.sums()
         for comparison in self._norms.rank(views.rows, forecasts, taught, self._records.standings):
             row = comparison.row
             self._breakouts.check(
@@ -76,11 +77,11 @@ class PostForecaster:
                 out,
             )
 
-    def forecast(self, views: Views) -> list[Forecast]:
+    def forecast(self, views: Views) -> PostForecasts:
         """For probes, at any age and any count. Changes nothing else."""
         post_views.fit(views.rows, views.cascades)
         forecasts, _ = self._predict_and_learn(views.rows, views.cascades)
-        return post_forecasts.messages(forecasts, views.post_ids, self._sizes)
+        return PostForecasts(forecasts, views.post_ids, self._sizes)
 
     def _message(self, views: Views, row: int, forecast: np.ndarray) -> Forecast:
         if math.isnan(forecast["beta"][0]):
@@ -88,7 +89,7 @@ class PostForecaster:
             post_views.fit(views.rows[row : row + 1], views.cascades)
             for name, _ in FIT_FIELDS:
                 forecast[name] = views.rows[name][row]
-        return post_forecasts.messages(forecast, [views.post_ids[row]], self._sizes)[0]
+        return PostForecasts(forecast, [views.post_ids[row]], self._sizes)[0]
 
     def _predict_and_learn(
         self, views: np.ndarray, cascades: np.ndarray

@@ -4,20 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stream_hawkes.engine.post_views import FIT_FIELDS
 from stream_hawkes.jit import int64, kernel
-from stream_hawkes.messages.base import output_id
-from stream_hawkes.messages.posts import Forecast, SehpParameters
+from stream_hawkes.messages.base import VERSION, output_ids
+from stream_hawkes.messages.batch import Batch
+from stream_hawkes.messages.columns import Lists, encode_objects
+from stream_hawkes.messages.posts import Forecast
 from stream_hawkes.models import adaptive_features, adaptive_regression, sehp
 from stream_hawkes.models.adaptive_features import COUNT, HIGH, LOW, hourly_curves
 from stream_hawkes.models.adaptive_learning import OUTLOOK_FIELDS
 from stream_hawkes.models.adaptive_regression import LEVELS, chance_above
 from stream_hawkes.models.history import LIFETIME_H
 
-MODELS = ("adaptive", "sehp")
-WHOLE_HOURS = list(range(LIFETIME_H + 1))
 SEHP = 3  # the curve after COUNT, LOW and HIGH
 
 FORECAST = np.dtype(
@@ -33,61 +34,89 @@ FORECAST = np.dtype(
     align=True,
 )
 
-_HOURS = np.array(WHOLE_HOURS, float)
+_MODELS = np.array(["adaptive", "sehp"], object)
+_HOURS = np.arange(LIFETIME_H + 1.0)
 _MEDIAN = LEVELS.tolist().index(0.5)
-_TOLD = ("posted_at", "age_h", "observed", "partial", "publishes_sehp")
 
 
-def forecast_id(post_id: str, posted_at: float, age_h: float) -> str:
-    return output_id("forecast", post_id, posted_at, age_h)
+def ids_of(forecasts: np.ndarray, post_ids: list[str]) -> list[str]:
+    moments = forecasts["posted_at"].tolist(), forecasts["age_h"].tolist()
+    return output_ids("forecast", post_ids, *moments)
 
 
-def told_in(forecasts: np.ndarray) -> Any:
-    """For each forecast: posted_at, age_h, observed, partial and publishes_sehp."""
-    return zip(*(forecasts[name].tolist() for name in _TOLD), strict=True)
+def models_of(forecasts: np.ndarray) -> list[str]:
+    return _MODELS[forecasts["publishes_sehp"].view(np.uint8)].tolist()
 
 
-def messages(
-    forecasts: np.ndarray, post_ids: Sequence[str], sizes: Sequence[int] = ()
-) -> list[Forecast]:
-    """`sizes` ascend, and each message gives the chance of passing them."""
-    curves = np.zeros((len(forecasts), SEHP + 1, LIFETIME_H))
-    chances = np.empty((len(forecasts), len(sizes)))
-    _fill_messages(forecasts, np.array(sizes, float), curves, chances)
-    whole_curves, names = curves[:, :SEHP].astype(np.int64), list(map(str, sizes))
-    fits = map(SehpParameters, *(forecasts[name].tolist() for name, _ in FIT_FIELDS))
-    built = []
-    for row, (post_id, (posted_at, age_h, observed, partial, is_sehp), fit) in enumerate(
-        zip(post_ids, told_in(forecasts), fits, strict=True)
-    ):
-        ages_h = WHOLE_HOURS[int(age_h) + 1 :]
-        count, low, high = (curves if is_sehp else whole_curves)[row, :SEHP, : len(ages_h)].tolist()
-        forecast = Forecast(
-            id=forecast_id(post_id, posted_at, age_h),
-            post_id=post_id,
-            model=MODELS[is_sehp],
-            posted_at=posted_at,
-            as_of=posted_at + age_h * 3600,
-            age_h=age_h,
-            observed=observed,
-            partial_history=partial,
-            ages_h=ages_h,
-            count=count,
-            low=low,
-            high=high,
-            sehp=fit,
-        )
-        if names:
-            forecast.chance_of_passing = dict(zip(names, chances[row].tolist(), strict=True))
-        built.append(forecast)
-    return built
+def moments_of(forecasts: np.ndarray) -> dict[str, list[Any]]:
+    return {
+        "as_of": (forecasts["posted_at"] + forecasts["age_h"] * 3600).tolist(),
+        "age_h": forecasts["age_h"].tolist(),
+        "observed": forecasts["observed"].tolist(),
+    }
+
+
+def hours_from(first: np.ndarray) -> Lists:
+    return Lists(first[:, None] + np.arange(LIFETIME_H))
+
+
+class PostForecasts(Batch[Forecast]):
+    decoder = msgspec.json.Decoder(Forecast)
+
+    def __init__(self, forecasts: np.ndarray, post_ids: list[str], sizes: Sequence[int]) -> None:
+        """`sizes` ascend, and each message gives the chance of passing them."""
+        self.post_ids, self._forecasts, self._sizes = post_ids, forecasts, sizes
+        self._starts = forecasts[["posted_at", "age_h", "observed"]]
+        self._hours = np.maximum(LIFETIME_H - forecasts["age_h"].astype(np.int64), 0)
+        self._curves = np.zeros((len(forecasts), SEHP + 1, LIFETIME_H))
+        self._chances = np.empty((len(forecasts), len(sizes)))
+        _fill_each(forecasts, np.array(sizes, float), self._curves, self._chances)
+
+    def growth(self) -> np.ndarray:
+        """The forwards that each expects by 48 h."""
+        final = self._curves[np.arange(len(self)), COUNT, self._hours - 1]
+        return final - self._forecasts["observed"]
+
+    def curve(self, row: int) -> tuple[float, list[float], list[float]]:
+        """Its post's posted_at, then ages and counts that start with what was observed."""
+        posted_at, age_h, observed = self._starts.item(row)
+        counts = self._curves[row, COUNT, : LIFETIME_H - int(age_h)].tolist()
+        return posted_at, [age_h, *range(int(age_h) + 1, LIFETIME_H + 1)], [observed, *counts]
+
+    def encode(self) -> list[bytes]:
+        forecasts = self._forecasts
+        fields = {
+            "type": Forecast.__struct_config__.tag,
+            "id": ids_of(forecasts, self.post_ids),
+            "version": VERSION,
+            "post_id": self.post_ids,
+            "model": models_of(forecasts),
+            "posted_at": forecasts["posted_at"].tolist(),
+            **moments_of(forecasts),
+            "partial_history": forecasts["partial"].tolist(),
+            "ages_h": hours_from(LIFETIME_H + 1 - self._hours),
+            "count": self._curve(COUNT),
+            "low": self._curve(LOW),
+            "high": self._curve(HIGH),
+            "sehp": {name: forecasts[name].tolist() for name, _ in FIT_FIELDS},
+            "chance_of_passing": dict(
+                zip(map(str, self._sizes), self._chances.T.tolist(), strict=True)
+            ),
+        }
+        return encode_objects(fields, self._hours)
+
+    def _curve(self, which: int) -> Lists | list[list[float]]:
+        curves = self._curves[:, which]
+        if not self._forecasts["publishes_sehp"].any():
+            return Lists(curves)
+        return [curve[:hours].tolist() for curve, hours in zip(curves, self._hours, strict=True)]
 
 
 _uses = kernel(uses=[adaptive_features, adaptive_regression, sehp], lean=True)
 
 
 @_uses
-def _fill_messages(
+def _fill_each(
     forecasts: np.ndarray, sizes: np.ndarray, curves: np.ndarray, chances: np.ndarray
 ) -> None:
     for row, forecast in enumerate(forecasts):

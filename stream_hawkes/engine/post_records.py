@@ -76,7 +76,7 @@ class PostRecords:
             self._changed[slots] = True
             ended = np.flatnonzero((rows["purpose"] == REVIEW) & (rows["age_h"] == LIFETIME_H))
             self._ended += [views.post_ids[row].encode() for row in ended.tolist()]
-        return scored[:count], reviewed[:count]
+        return scored.take(np.arange(count)), reviewed[:count]
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.standings, self._latest, self._links

@@ -25,9 +25,9 @@ class Forecast(Output, tag="forecast", kw_only=True):
     observed: int
     partial_history: bool
     ages_h: list[int]
-    count: list[float]
-    low: list[float]
-    high: list[float]
+    count: list[int | float]
+    low: list[int | float]
+    high: list[int | float]
     sehp: SehpParameters
     chance_of_passing: dict[str, float] = {}
 

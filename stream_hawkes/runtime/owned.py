@@ -124,9 +124,10 @@ class OwnedPartition:
 
     def _fill_outbox(self, out: Outputs) -> None:
         parcels = [
-            Parcel.of(role, self.number, getattr(out, role)[start : start + _OUTPUTS_PER_ROW])
+            parcel
             for role in ROLES
-            for start in range(0, len(getattr(out, role)), _OUTPUTS_PER_ROW)
+            if (outputs := getattr(out, role))
+            for parcel in Parcel.of(role, self.number, outputs).split(_OUTPUTS_PER_ROW)
         ]
         for owner in {owner for owner, _ in out.tag_reports}:
             envelopes = [

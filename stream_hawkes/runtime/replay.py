@@ -6,11 +6,10 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
-import msgspec
-
 from stream_hawkes.engine.outputs import ROLES, Outputs
 from stream_hawkes.formats.files import read_files
 from stream_hawkes.formats.tally import Tally
+from stream_hawkes.messages.batch import as_json_lines
 from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
 
@@ -42,13 +41,13 @@ def write(steps: Iterator[Outputs], folder: Path) -> dict[str, int]:
     # An input that cannot be read fails here, before earlier results are overwritten.
     first = next(steps)
     folder.mkdir(parents=True, exist_ok=True)
-    encoder, written = msgspec.json.Encoder(), dict.fromkeys(ROLES, 0)
+    written = dict.fromkeys(ROLES, 0)
     with ExitStack() as opened:
         files = {
             role: opened.enter_context((folder / f"{role}.jsonl").open("wb")) for role in ROLES
         }
         for out in chain([first], steps):
             for role, file in files.items():
-                file.write(encoder.encode_lines(getattr(out, role)))
+                file.write(as_json_lines(getattr(out, role)))
                 written[role] += len(getattr(out, role))
     return written

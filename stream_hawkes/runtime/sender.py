@@ -1,7 +1,7 @@
 """Sending many messages to Kafka cheaply, in order within each partition."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -10,16 +10,16 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from stream_hawkes.errors import StreamHawkesError
+from stream_hawkes.messages.batch import as_json, subjects_of
 from stream_hawkes.runtime.connections import kafka_options
 from stream_hawkes.settings import Settings
 
 # Under the broker's default limit of 1 MB.
 _BATCH_BYTES = 900_000
-_encode_json = msgspec.json.Encoder().encode
 
 
 class Parcel(msgspec.Struct, array_like=True, gc=False):
-    """At least one message, for one partition of the topic that has `role`."""
+    """Messages for one partition of the topic that has `role`."""
 
     role: str
     partition: int
@@ -29,11 +29,13 @@ class Parcel(msgspec.Struct, array_like=True, gc=False):
     @classmethod
     def of(cls, role: str, partition: int, outputs: Sequence[Any]) -> "Parcel":
         """Outputs as JSON, each keyed by its post or series."""
-        subjects = (
-            getattr(each, "post_id", None) or getattr(each, "series_id", "") for each in outputs
-        )
-        keys = [subject.encode() or None for subject in subjects]
-        return cls(role, partition, keys, list(map(_encode_json, outputs)))
+        keys = [subject.encode() or None for subject in subjects_of(outputs)]
+        return cls(role, partition, keys, as_json(outputs))
+
+    def split(self, most: int) -> Iterator["Parcel"]:
+        for start in range(0, len(self.keys), most):
+            part = slice(start, start + most)
+            yield Parcel(self.role, self.partition, self.keys[part], self.values[part])
 
 
 class Sender:

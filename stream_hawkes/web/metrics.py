@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -16,8 +16,8 @@ from prometheus_client import (
     generate_latest,
 )
 
-from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.messages.posts import Evaluation, Forecast
+from stream_hawkes.engine.outputs import Outputs, Score
+from stream_hawkes.engine.post_forecasts import PostForecasts
 from stream_hawkes.settings.stream import MAIN_REFIT_S
 
 STALLED_AFTER_S = 60.0
@@ -76,27 +76,20 @@ class Metrics:
             self._rejected.labels(reason).inc(count)
         for reason, count in outputs.skipped.items():
             self._skipped.labels(reason).inc(count)
-        if refits := sum(isinstance(forecast, Forecast) for forecast in outputs.forecasts):
+        batches = (part for part in outputs.forecasts.parts if isinstance(part, PostForecasts))
+        if refits := sum(map(len, batches)):
             self._refits.inc(refits)
             self._refit_seconds.observe(engine_seconds)
-        self._score(outputs.evaluations)
+        for age_s, score in outputs.scores:
+            if age_s == MAIN_REFIT_S:
+                self._score(score)
 
-    def _score(self, evaluations: Iterable[object]) -> None:
-        scored = [
-            evaluation
-            for evaluation in evaluations
-            if isinstance(evaluation, Evaluation)
-            and evaluation.age_h * 3600 == MAIN_REFIT_S
-            and not evaluation.partial_history
-        ]
-        if not scored:
-            return
-        self._scored.inc(sum(len(each.ages_h) for each in scored))
-        self._covered.inc(sum(each.coverage * len(each.ages_h) for each in scored))
+    def _score(self, score: Score) -> None:
+        self._scored.inc(score.hours)
+        self._covered.inc(score.covered)
         for model in _COMPARED:
-            means = [(getattr(each, model), len(each.ages_h)) for each in scored]
-            self._within_20.labels(model).inc(sum(round(of.accuracy * ages) for of, ages in means))
-            self._error.labels(model).inc(sum(of.mape * ages for of, ages in means))
+            self._within_20.labels(model).inc(round(getattr(score, f"{model}_hits")))
+            self._error.labels(model).inc(getattr(score, f"{model}_error"))
 
     def position(self, partition: int, lag_messages: int, lag_s: float, live_posts: int) -> None:
         self._lag_messages.labels(partition).set(lag_messages)

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar, cast
 
 from stream_hawkes.engine.board import RANKINGS, Ranking
-from stream_hawkes.engine.post_forecasts import messages
+from stream_hawkes.engine.post_forecasts import PostForecasts
 from stream_hawkes.engine.post_records import read_forecasts
 from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost, read_post
 from stream_hawkes.engine.progress import Progress
@@ -102,7 +102,7 @@ class Reader:
         found = {}
         for post_id, row in (await self.raw("forecasts", post_ids)).items():
             kept = read_forecasts(row)
-            found[post_id] = messages(kept, [post_id] * len(kept), self._sizes)
+            found[post_id] = list(PostForecasts(kept, [post_id] * len(kept), self._sizes))
         return found
 
     async def descriptions(self, post_ids: Sequence[str]) -> dict[str, Description]:
