@@ -64,7 +64,7 @@ async def cpu_ms(session: aiohttp.ClientSession, path: str) -> float:
 
 def upkeep_us(steps: list[tuple[Outputs, float]]) -> float:
     state = State()
-    board, started = Board(SETTINGS, state), time.process_time()
+    board, started = Board(state), time.process_time()
     for out, clock in steps:
         board.observe(out, clock)
         state.take_changes()

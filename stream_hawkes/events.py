@@ -1,11 +1,13 @@
 """Input as columns: what formats produce and the engine consumes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
+
+from stream_hawkes.packed import Packed
 
 FORWARD, POST, VOLUME, DELETE = range(4)
 
@@ -26,10 +28,10 @@ class Events:
     """
 
     kind: np.ndarray  # uint8: FORWARD, POST, VOLUME or DELETE
-    key: np.ndarray  # str: the post_id or series_id
+    key: Any  # str: the post_id or series_id
     time: np.ndarray  # a post's is its posted_at, a volume's its bin's start; a delete may lack it
     posted_at: np.ndarray
-    event_id: np.ndarray  # str
+    event_id: Any  # str
     followers: np.ndarray
     tags: np.ndarray  # non-empty tuple of distinct str
     details: np.ndarray  # Details
@@ -59,10 +61,19 @@ class Events:
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) <= 1:
             return parts[0] if parts else cls.of(0)
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS))
+        return cls(*(_joined([getattr(part, name) for part in parts]) for name in COLUMNS))
 
-    def parts(self, rows: int = 10000) -> Iterator[Self]:
+    def packed(self) -> Self:
+        """The same rows for the engine, with their ids as Packed columns.
+
+        Objects that outlive the processor's cache slow every allocation that comes after them.
+        """
+        return replace(self, key=Packed.of_texts(self.key), event_id=Packed.of_texts(self.event_id))
+
+    def parts(self, rows: int = 15_000) -> Iterator[Self]:
         """Slices small enough for their outputs to be used while still in the processor's cache."""
+        if len(self) <= rows:
+            return iter([self] if len(self) else [])
         return (self[start : start + rows] for start in range(0, len(self), rows))
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
@@ -70,6 +81,15 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.kind)
+
+
+def is_present(objects: np.ndarray) -> np.ndarray:
+    """Which are not None. Their addresses say so far sooner than asking each."""
+    return np.frombuffer(objects.tobytes(), np.uintp) != id(None)
+
+
+def _joined(columns: list[Any]) -> Any:
+    return Packed.concat(columns) if isinstance(columns[0], Packed) else np.concatenate(columns)
 
 
 COLUMNS = tuple(column.name for column in fields(Events))

@@ -21,13 +21,37 @@ class Packed(Sequence[bytes]):
     def of(cls, strings: Sequence[bytes]) -> Self:
         if isinstance(strings, cls):
             return strings
-        return cls(np.frombuffer(bytearray().join(strings), np.uint8), _ends_of(strings))
+        sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+        return cls(np.frombuffer(bytearray().join(strings), np.uint8), ends_of(sizes))
 
     @classmethod
-    def of_texts(cls, texts: Sequence[str]) -> Self:
-        if not (joined := "".join(texts)).isascii():
-            return cls.of([text.encode() for text in texts])
-        return cls(np.frombuffer(bytearray(joined, "ascii"), np.uint8), _ends_of(texts))
+    def of_texts(cls, texts: Any) -> Self:
+        """From a column or list of str, in which None becomes empty. `tolist` is the way back."""
+        if isinstance(texts, cls):
+            return texts
+        texts = texts.tolist() if isinstance(texts, np.ndarray) else texts
+        if not all(texts):
+            texts = [text or "" for text in texts]
+        data = np.frombuffer(bytearray("\0".join(texts), "utf-8"), np.uint8)
+        ends = np.zeros(len(texts) + 1, np.int64)
+        if _drop_separators(data, ends):
+            return cls(data[: ends[-1]], ends)
+        return cls.of([text.encode() for text in texts])
+
+    @classmethod
+    def gather(cls, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> Self:
+        ends = ends_of(sizes)
+        gathered = np.empty(ends[-1], np.uint8)
+        _gather(data, np.ascontiguousarray(starts), gathered, ends)
+        return cls(gathered, ends)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        sizes = np.concatenate([part.sizes() for part in parts])
+        return cls(np.concatenate([part.data for part in parts]), ends_of(sizes))
+
+    def tolist(self) -> list[Any]:
+        return [string.decode() or None for string in self]
 
     def sizes(self) -> np.ndarray:
         return self.ends[1:] - self.ends[:-1]
@@ -45,14 +69,41 @@ class Packed(Sequence[bytes]):
         data = self.data.tobytes()
         return iter([data[start:end] for start, end in pairwise(self.ends.tolist())])
 
-    def __getitem__(self, index: Any) -> Any:
-        return self.data[self.ends[:-1][index] : self.ends[1:][index]].tobytes()
+    def __getitem__(self, rows: Any) -> Any:
+        """A string, or a Packed for whatever else can index an array."""
+        starts, ends = self.ends[:-1][rows], self.ends[1:][rows]
+        if not starts.ndim:
+            return self.data[starts:ends].tobytes()
+        return self.gather(self.data, starts, ends - starts)
 
 
-def _ends_of(strings: Sequence[Any]) -> np.ndarray:
-    ends = np.zeros(len(strings) + 1, np.int64)
-    np.fromiter(map(len, strings), np.int64, len(strings)).cumsum(out=ends[1:])
+def ends_of(sizes: np.ndarray) -> np.ndarray:
+    ends = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=ends[1:])
     return ends
+
+
+@kernel(lean=True)
+def _drop_separators(data: np.ndarray, ends: np.ndarray) -> bool:
+    """Close up strings that NULs part, and fill `ends`. Fails if some string held a NUL."""
+    kept, string = np.uint64(0), np.uint64(1)
+    for byte in data:
+        if byte:
+            data[kept] = byte
+            kept += np.uint64(1)
+        elif string + 1 == len(ends):
+            return False
+        else:
+            ends[string] = kept
+            string += np.uint64(1)
+    ends[-1] = kept
+    return True
+
+
+@kernel(lean=True)
+def _gather(data: np.ndarray, starts: np.ndarray, gathered: np.ndarray, ends: np.ndarray) -> None:
+    for row, start in enumerate(starts):
+        copy(data, start, ends[row + 1] - ends[row], gathered, ends[row])
 
 
 @kernel(lean=True)

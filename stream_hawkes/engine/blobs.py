@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from stream_hawkes import packed
-from stream_hawkes.jit import kernel
 from stream_hawkes.packed import Packed
 
-SPAN = np.dtype([("start", "i8"), ("length", "i4")])
+SPAN = np.dtype([("start", "i8"), ("length", "i8")])
 
 
 def grown(array: np.ndarray, size: int) -> np.ndarray:
@@ -29,12 +27,10 @@ class Blobs:
         if slots > len(self.spans):
             self.spans = grown(self.spans, slots)
         if self.used + more_bytes > len(self.data):
-            kept = np.flatnonzero(self.spans["length"])
-            needed = int(self.spans["length"].sum()) + more_bytes
-            data, ends = np.empty(3 * needed // 2, np.uint8), np.zeros(len(kept) + 1, np.int64)
-            _gather(self.spans, self.data, kept, data, ends)
-            self.spans["start"][kept] = ends[:-1]
-            self.data, self.used = data, int(ends[-1])
+            slots_kept = np.flatnonzero(self.spans["length"])
+            kept = self.take(slots_kept)
+            self.data, self.used = np.empty(3 * (len(kept.data) + more_bytes) // 2, np.uint8), 0
+            self.put(slots_kept, kept)
 
     def put(self, slots: np.ndarray, strings: Packed) -> None:
         self.reserve(0, len(strings.data))
@@ -54,16 +50,5 @@ class Blobs:
         return self.data[start : start + size].tobytes()
 
     def take(self, slots: np.ndarray) -> Packed:
-        data = np.empty(self.spans["length"][slots].sum(), np.uint8)
-        ends = np.zeros(len(slots) + 1, np.int64)
-        _gather(self.spans, self.data, np.ascontiguousarray(slots, np.int64), data, ends)
-        return Packed(data, ends)
-
-
-@kernel(uses=[packed], lean=True)
-def _gather(
-    spans: np.ndarray, data: np.ndarray, slots: np.ndarray, gathered: np.ndarray, ends: np.ndarray
-) -> None:
-    for index, slot in enumerate(slots):
-        packed.copy(data, spans[slot].start, spans[slot].length, gathered, ends[index])
-        ends[index + 1] = ends[index] + spans[slot].length
+        spans = self.spans.take(slots)
+        return Packed.gather(self.data, spans["start"], spans["length"])

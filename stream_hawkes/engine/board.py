@@ -5,11 +5,13 @@ No output depends on these tables.
 """
 
 import math
-from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import compress
 from operator import add
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 from msgspec.structs import astuple, replace
 
 from stream_hawkes.engine.outputs import Outputs, Score
@@ -38,23 +40,31 @@ class RisingPost(msgspec.Struct, array_like=True, gc=False):
     """A post's latest forecast, as a curve that starts at what was observed."""
 
     posted_at: float
-    ages_h: list[float]
-    count: list[float]
+    age_h: float
+    packed_count: bytes  # float64: at `age_h`, and at each whole hour after it
 
     @classmethod
     def of(cls, forecast: Forecast) -> Self:
-        ages_h, count = [forecast.age_h, *forecast.ages_h], [forecast.observed, *forecast.count]
-        return cls(forecast.posted_at, ages_h, count)
+        count = np.array([forecast.observed, *forecast.count], float)
+        return cls(forecast.posted_at, forecast.age_h, count.tobytes())
+
+    @property
+    def ages_h(self) -> list[float]:
+        return [self.age_h, *range(int(self.age_h) + 1, LIFETIME_H + 1)]
+
+    @property
+    def count(self) -> Sequence[float]:
+        return memoryview(self.packed_count).cast("d")
 
     def growth(self, clock: float) -> float | None:
         """Forwards that the curve still expects. None once the post has finished."""
-        ages_h, count = self.ages_h, self.count
-        age_h = max((clock - self.posted_at) / 3600, ages_h[0])
-        after = bisect_right(ages_h, age_h)
-        if after == len(ages_h):
+        age_h = max((clock - self.posted_at) / 3600, self.age_h)
+        if age_h >= LIFETIME_H:
             return None
-        share = (age_h - ages_h[after - 1]) / (ages_h[after] - ages_h[after - 1])
-        return count[-1] - count[after - 1] - share * (count[after] - count[after - 1])
+        count, hour = self.count, int(age_h)
+        before, start_h = hour - int(self.age_h), max(hour, self.age_h)
+        share = (age_h - start_h) / (hour + 1 - start_h)
+        return count[-1] - count[before] - share * (count[before + 1] - count[before])
 
 
 class RisingSeries(msgspec.Struct, array_like=True, gc=False):
@@ -144,15 +154,17 @@ class Board:
             if alert.forecast and alert.forecast.count:
                 post_id, curve = alert.forecast.post_id, RisingPost.of(alert.forecast)
                 latest = self._fresh_posts.setdefault(post_id, curve)
-                if latest.ages_h[0] < curve.ages_h[0]:
+                if latest.age_h < curve.age_h:
                     self._fresh_posts[post_id] = curve
 
     def _note_posts(self, forecasts: PostForecasts) -> None:
-        leaders, fresh, floor = self._posts.growth, self._fresh_posts, self._floor
-        growths = forecasts.growth().tolist()
-        for row, post_id in enumerate(forecasts.post_ids):
-            if growths[row] > floor or post_id in leaders or post_id in fresh:
-                fresh[post_id] = RisingPost(*forecasts.curve(row))
+        leaders, fresh, post_ids = self._posts.growth, self._fresh_posts, forecasts.post_ids
+        promising = (forecasts.growth() > self._floor).tolist()
+        # A later forecast replaces an earlier one, however little it promises.
+        noted = {*leaders, *fresh, *compress(post_ids, promising)}
+        rows = [row for row, post_id in enumerate(post_ids) if post_id in noted]
+        curves = map(RisingPost, *forecasts.curves_at(rows))
+        fresh.update(zip([post_ids[row] for row in rows], curves, strict=True))
 
     def _score(self, key: str, more: Score) -> None:
         sums = map(add, astuple(self._scores.rows.get(key) or Score()), astuple(more))
@@ -174,7 +186,7 @@ class Board:
     def _rank(self) -> Changes:
         self._posts.admit(self._fresh_posts, self._clock)
         # Leaders fade until the next commit, so those that nearly qualify now are kept for it.
-        self._floor = self._posts.floor_at(self._clock) / 2
+        self._floor = self._posts.floor_at(self._clock) * 0.8
         series = {key: RisingSeries.of(each) for key, each in self._fresh_series.items()}
         newest = max([self._series_clock, *(each.as_of for each in self._fresh_series.values())])
         self._series_clock = newest

@@ -18,6 +18,7 @@ from stream_hawkes.models.adaptive_features import COUNT, HIGH, LOW, hourly_curv
 from stream_hawkes.models.adaptive_learning import OUTLOOK_FIELDS
 from stream_hawkes.models.adaptive_regression import LEVELS, chance_above
 from stream_hawkes.models.history import LIFETIME_H
+from stream_hawkes.packed import Packed
 
 SEHP = 3  # the curve after COUNT, LOW and HIGH
 
@@ -66,7 +67,6 @@ class PostForecasts(Batch[Forecast]):
     def __init__(self, forecasts: np.ndarray, post_ids: list[str], sizes: Sequence[int]) -> None:
         """`sizes` ascend, and each message gives the chance of passing them."""
         self.post_ids, self._forecasts, self._sizes = post_ids, forecasts, sizes
-        self._starts = forecasts[["posted_at", "age_h", "observed"]]
         self._hours = np.maximum(LIFETIME_H - forecasts["age_h"].astype(np.int64), 0)
         self._curves = np.zeros((len(forecasts), SEHP + 1, LIFETIME_H))
         self._chances = np.empty((len(forecasts), len(sizes)))
@@ -77,11 +77,13 @@ class PostForecasts(Batch[Forecast]):
         final = self._curves[np.arange(len(self)), COUNT, self._hours - 1]
         return final - self._forecasts["observed"]
 
-    def curve(self, row: int) -> tuple[float, list[float], list[float]]:
-        """Its post's posted_at, then ages and counts that start with what was observed."""
-        posted_at, age_h, observed = self._starts.item(row)
-        counts = self._curves[row, COUNT, : LIFETIME_H - int(age_h)].tolist()
-        return posted_at, [age_h, *range(int(age_h) + 1, LIFETIME_H + 1)], [observed, *counts]
+    def curves_at(self, rows: list[int]) -> tuple[list[float], list[float], list[bytes]]:
+        """Their posted_at, their age, and float64 counts that start with what was observed."""
+        forecasts = self._forecasts.take(rows)
+        counts = np.column_stack([forecasts["observed"], self._curves[rows, COUNT]])
+        starts = counts.strides[0] * np.arange(len(rows))
+        curves = Packed.gather(counts.view(np.uint8).ravel(), starts, 8 * (self._hours[rows] + 1))
+        return forecasts["posted_at"].tolist(), forecasts["age_h"].tolist(), list(curves)
 
     def encode(self) -> list[bytes]:
         forecasts = self._forecasts

@@ -54,9 +54,6 @@ class PostIds:
     def at(self, slots: np.ndarray) -> Packed:
         return self._ids.take(slots)
 
-    def texts_at(self, slots: np.ndarray) -> list[str]:
-        return list(map(bytes.decode, self.at(slots)))
-
     def release(self, slots: np.ndarray) -> None:
         if len(slots):
             self._ids.clear(slots)

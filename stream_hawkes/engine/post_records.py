@@ -103,7 +103,7 @@ class PostRecords:
         self._changed[slots] = False
         slots = slots[self.standings["size_bin"][slots] > 0]
         counts = self.standings["forecasts"][slots].astype(np.int64)
-        ends = np.append(0, np.cumsum(_STANDING_BYTES + _FORECAST_BYTES * counts))
+        ends = packed.ends_of(_STANDING_BYTES + _FORECAST_BYTES * counts)
         rows = Packed(np.empty(ends[-1], np.uint8), ends)
         _pack(slots, *self._arrays(), *self._bytes(), rows.data, ends)
         ended, self._ended = self._ended, []

@@ -107,7 +107,7 @@ class PostTable:
 
     def _rows(self, slots: np.ndarray) -> Packed:
         entries = np.minimum(self.posts["forwards"][slots], PAGE).astype(np.int64)
-        ends = np.append(0, np.cumsum(HEADER_WORDS + entries))
+        ends = packed.ends_of(HEADER_WORDS + entries)
         rows = np.empty(ends[-1], np.uint32)
         _pack(self.posts, self.posts.view(np.uint32), self.arena, slots, rows, ends)
         return Packed(rows.view(np.uint8), 4 * ends)
@@ -116,7 +116,7 @@ class PostTable:
         keys, values, deleted = [], [], []
         pages = _changed_pages(self.posts, slots)
         for post_id, (_, page, start, end) in zip(
-            self.ids.texts_at(pages[:, 0]), pages.tolist(), strict=True
+            self.ids.at(pages[:, 0]).tolist(), pages.tolist(), strict=True
         ):
             key = page_key(post_id, page).encode()
             if end > start:

@@ -19,7 +19,7 @@ from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.seen_ids import SeenIds
 from stream_hawkes.engine.state import State
 from stream_hawkes.engine.tags import TagCounter
-from stream_hawkes.events import DELETE, Events
+from stream_hawkes.events import DELETE, Events, is_present
 from stream_hawkes.messages.base import reject
 from stream_hawkes.models import history
 from stream_hawkes.packed import Packed
@@ -89,13 +89,13 @@ class PostEngine:
 
     def process(self, events: Events, out: Outputs) -> None:
         """Apply forwards, posts and deletes in their order."""
-        table = self._table
-        slots, key_hashes = table.slots_for(Packed.of_texts(events.key.tolist()))
+        table, events = self._table, events.packed()
+        slots, key_hashes = table.slots_for(events.key)
         clocks = event_time.readings(self._clock, events.time, events.received_at)
         # Until two messages agree there is no clock, and a row's own time stands in.
         arrived_at = np.where(clocks > -math.inf, clocks, np.nan_to_num(events.time))
         repeated = self._seen_ids.repeats(events.event_id, key_hashes, arrived_at)
-        tagged, detailed = events.tags.astype(bool), events.details.astype(bool)
+        tagged, detailed = is_present(events.tags), is_present(events.details)
 
         rows = np.empty(len(events), ingest.ROW)
         rows["time"], rows["posted_at"], rows["kind"] = events.time, events.posted_at, events.kind
@@ -170,31 +170,27 @@ class PostEngine:
 
     def _taken_views(self, taken: int, events: Events) -> Views:
         rows, table = self._views[:taken], self._table
-        post_ids = table.ids.texts_at(rows["slot"])
+        post_ids = table.ids.at(rows["slot"]).tolist()
         return Views(rows, self._cascades, post_ids, partial(table.description, events))
 
     def _count_tags(
         self, rows: np.ndarray, events: Events, tagged: np.ndarray, clocks: np.ndarray, out: Outputs
     ) -> None:
-        tags, tags_from = events.tags.copy(), rows["tags_from"]
-        from_batch = ~tagged & (tags_from >= 0)
-        tags[from_batch] = events.tags[tags_from[from_batch]]
-        from_store = ~tagged & (tags_from == AS_STORED)
-        tags[from_store] = self._table.inherited_tags[rows["slot"][from_store]]
         heard = (rows["outcome"] <= ingest.OLD_POST) & (events.kind != DELETE)
         self._tags.hear(events.time[heard], clocks[heard])
-        counted = np.flatnonzero(heard & tags.astype(bool))
-        if len(counted):
-            self._tags.add(
-                events.time[counted], clocks[counted], events.key[counted], tags[counted], out
-            )
+        tags_from = np.where(tagged, np.arange(len(rows)), rows["tags_from"])
+        counted = np.flatnonzero(heard & (tags_from != UNDESCRIBED))
+        tags, inherited = events.tags[tags_from[counted]], tags_from[counted] == AS_STORED
+        tags[inherited] = self._table.inherited_tags[rows["slot"][counted[inherited]]]
+        counted, tags = counted[is_present(tags)], tags[is_present(tags)]
+        self._tags.add(events.time[counted], clocks[counted], events.key[counted], tags, out)
 
     def _report_outcomes(self, outcomes: np.ndarray, events: Events, out: Outputs) -> None:
         totals = np.bincount(outcomes, minlength=ingest.BEFORE_POST + 1).tolist()
         out.skipped.update({note: totals[code] for code, note in _NOTED.items() if totals[code]})
         for row in np.flatnonzero(outcomes >= ingest.TOO_LATE):
             reason, detail = _REJECTED[outcomes[row]]
-            detail = f"time {events.time[row]:.0f}: {detail.format(events.key[row])}"
+            detail = f"time {events.time[row]:.0f}: {detail.format(events.key[row].decode())}"
             out.rejected.append(reject(reason, detail, events.source[row], events.position[row]))
 
     def _end_step(self) -> None:

@@ -1,50 +1,44 @@
 """Which partition owns a post or a series: the one Kafka's Java partitioner picks for its id."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
+from stream_hawkes.packed import Packed
 
 
-def partitions_of(keys: Sequence[str] | np.ndarray, partitions: int) -> np.ndarray:
-    if partitions == 1 or not len(keys):
-        return np.zeros(len(keys), np.int64)
-    keys = keys.tolist() if isinstance(keys, np.ndarray) else keys
-    text = np.frombuffer("".join(keys).encode(), np.uint8)
-    characters = np.fromiter(map(len, keys), np.int64, len(keys))
-    return _murmur2_each(text, characters) % partitions
+def partitions_of(keys: Any, partitions: int) -> np.ndarray:
+    """`keys` are whatever `Packed.of_texts` takes."""
+    hashes = np.zeros(len(keys), np.int32)
+    if partitions > 1:
+        keys = Packed.of_texts(keys)
+        _murmur2_each(keys.data, keys.ends, hashes)
+    return hashes % partitions
 
 
-@kernel
-def _murmur2_each(utf8: np.ndarray, characters: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(characters), np.int64)
-    end = 0
-    for row in range(len(characters)):
-        start = end
-        for _ in range(characters[row]):
-            lead = utf8[end]
-            end += 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
-        hashes[row] = _murmur2(utf8, start, end) & 0x7FFFFFFF
-    return hashes
-
-
-@kernel
-def _murmur2(data: np.ndarray, start: int, end: int) -> int:
+@kernel(lean=True)
+def _murmur2_each(data: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> None:
     multiplier, low_32 = 0x5BD1E995, 0xFFFFFFFF
-    digest = 0x9747B28C ^ (end - start)
-    for at in range(start, end, 4):
-        word = 0
-        for byte in range(min(4, end - at)):
-            word |= int(data[at + byte]) << (8 * byte)
-        if end - at >= 4:
-            word = word * multiplier & low_32
+    for row in range(len(hashes)):
+        key = data[ends[row] : ends[row + 1]]
+        digest, whole = 0x9747B28C ^ len(key), len(key) // 4
+        for at in range(whole):
+            word = _little_endian(key[4 * at :], 4) * multiplier & low_32
             word = (word ^ word >> 24) * multiplier & low_32
             digest = (digest * multiplier & low_32) ^ word
-        else:
-            digest = (digest ^ word) * multiplier & low_32
-    digest = (digest ^ digest >> 13) * multiplier & low_32
-    return digest ^ digest >> 15
+        if len(key) % 4:
+            digest = (digest ^ _little_endian(key[4 * whole :], len(key) % 4)) * multiplier & low_32
+        digest = (digest ^ digest >> 13) * multiplier & low_32
+        hashes[row] = (digest ^ digest >> 15) & 0x7FFFFFFF
+
+
+@kernel(inline="always")
+def _little_endian(data: np.ndarray, size: int) -> int:
+    word = 0
+    for byte in range(size):
+        word |= int64(data[byte]) << 8 * byte
+    return word
 
 
 def partition_of(key: str, partitions: int) -> int:

@@ -27,33 +27,29 @@ class SeenIds:
         self._rebuild(np.frombuffer(b"".join(rows[key] for key, _ in log), _ENTRY).copy(), 0)
         state.collect_from(self._take_changes)
 
-    def repeats(
-        self, event_ids: np.ndarray, key_hashes: np.ndarray, clocks: np.ndarray
-    ) -> np.ndarray:
+    def repeats(self, event_ids: Packed, key_hashes: np.ndarray, clocks: np.ndarray) -> np.ndarray:
         """Mark the rows whose id was seen before for the same post, and remember the others."""
         repeated = np.zeros(len(event_ids), bool)
-        rows = np.flatnonzero(np.not_equal(event_ids, None))  # type: ignore[call-overload]
+        rows = np.flatnonzero(event_ids.sizes())
         if not len(rows):
             return repeated
         entries = np.empty(len(rows), _ENTRY)
-        hashes = Packed.of_texts(event_ids[rows].tolist()).hashes()
-        entries["hash"] = (hashes + key_hashes[rows] * np.uint64(3)) | 1
-        entries["seen_min"] = clocks[rows] // 60
+        entries["hash"] = (event_ids.hashes() + key_hashes * np.uint64(3))[rows] | 1
+        entries["seen_min"] = np.floor(clocks[rows] / 60)
         if self._used + len(rows) > _FULLEST * len(self._table):
             oldest_min = entries["seen_min"][0] - self._remember_min
             table = self._table
-            self._rebuild(
-                table[(table["hash"] != _EMPTY) & (table["seen_min"] >= oldest_min)], len(rows)
-            )
+            recent = (table["hash"] != _EMPTY) & (table["seen_min"] >= oldest_min)
+            self._rebuild(table.compress(recent), len(rows))
         known, added = _remember(self._table, entries, self._remember_min)
         self._used += added
         repeated[rows] = known
         if self._tracked and not known.all():
-            self._unstored.append(entries[~known])
+            self._unstored.append(entries.compress(~known))
         return repeated
 
     def _rebuild(self, entries: np.ndarray, room: int) -> None:
-        self._table = np.zeros(max(1024, int(2.5 * (len(entries) + room))), _ENTRY)
+        self._table = np.zeros(max(1024, int(2.5 * len(entries)) + 8 * room), _ENTRY)
         _, self._used = _remember(self._table, entries, self._remember_min)
 
     def _take_changes(self) -> Changes:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 import msgspec
@@ -14,12 +14,15 @@ from stream_hawkes.engine.state import State
 from stream_hawkes.engine.tags_report import (
     MAX_DRIVERS,
     Counted,
+    Drivers,
     Report,
     Tally,
+    encode_drivers,
     encode_report,
     largest,
     recent_bins,
 )
+from stream_hawkes.packed import Packed
 from stream_hawkes.settings import Settings
 
 # Rows are only noted as they come, which keeps commits small, and counted this many at a time.
@@ -29,8 +32,15 @@ MAX_REPORT_BYTES = 500_000  # half of what Kafka takes by default
 
 
 class _Rows(msgspec.Struct, array_like=True, gc=False):
-    post_ids: list[str]
+    post_ids: list[bytes]
     tags: list[tuple[str, ...]]
+
+
+class _Count(msgspec.Struct, array_like=True, gc=False):
+    """A Tally whose drivers can be worked on."""
+
+    counts: dict[str, int] = {}
+    drivers: Drivers = {}
 
 
 class _Draft(msgspec.Struct, array_like=True, gc=False):
@@ -56,8 +66,8 @@ class TagCounter:
         self._recent_bins = recent_bins(settings.tag_bin)
         self._drafts = state.table("tag_drafts", _Draft)
         self._chunks = state.table("tag_chunks", _Rows)
-        self._folded = state.table("tag_folded", Tally)
-        self._reported = state.table("tag_reported", Tally)
+        self._folded = state.table("tag_folded", _Count)
+        self._reported = state.table("tag_reported", _Count)
         self._progress_table = state.table("tag_counter", _Progress)
         self._progress = self._progress_table.rows.setdefault("", _Progress())
 
@@ -76,7 +86,7 @@ class TagCounter:
         self,
         times: np.ndarray,
         clocks: np.ndarray,
-        post_ids: np.ndarray,
+        post_ids: Packed,
         tags: np.ndarray,
         out: Outputs,
     ) -> None:
@@ -93,7 +103,7 @@ class TagCounter:
         by_slot = np.argsort(slots, kind="stable")
         order = order[by_slot]
         starts = np.flatnonzero(np.diff(slots[by_slot], prepend=np.nan) != 0)
-        post_id_list, tag_list = post_ids[order].tolist(), tags[order].tolist()
+        post_id_list, tag_list = list(post_ids[order]), tags[order].tolist()
         for (start, end), due, bin in zip(
             pairwise([*starts.tolist(), len(order)]),
             dues[order[starts]].astype(np.int64).tolist(),
@@ -115,7 +125,7 @@ class TagCounter:
             for key, draft in self._drafts.rows.items()
             if draft.due < closed
         )
-        counted = [Counted(due, bin, self._finish(key, bin)) for due, bin, key in ready]
+        counted = [(due, bin, *self._finish(key, bin)) for due, bin, key in ready]
         heard = sorted(bin for bin in progress.heard if bin < closed)
         for owner, share in enumerate(self._by_owner(counted)):
             report = Report(self._number, share, heard, closed)
@@ -130,7 +140,7 @@ class TagCounter:
     def _first_open(self, clocks: np.ndarray) -> np.ndarray:
         return np.fmax(np.floor((clocks - self._grace) / self._bin_s), self._progress.closed)
 
-    def _note(self, due: int, bin: int, post_ids: list[str], tags: list[tuple[str, ...]]) -> None:
+    def _note(self, due: int, bin: int, post_ids: list[bytes], tags: list[tuple[str, ...]]) -> None:
         key = f"{due}/{bin}"
         draft = self._drafts.put(key, self._drafts.rows.get(key) or _Draft(due, bin))
         start = 0
@@ -143,10 +153,10 @@ class TagCounter:
                 self._folded.put(key, self._fold(key))
             start = end
 
-    def _fold(self, key: str) -> Tally:
+    def _fold(self, key: str) -> _Count:
         """Take the draft's rows out of the tables, and return all that it has counted."""
         draft = self._drafts.rows[key]
-        post_ids: list[str] = []
+        post_ids: list[bytes] = []
         tags: list[tuple[str, ...]] = []
         for number in range(draft.chunks):
             if chunk := self._chunks.pop(f"{key}/{number}"):
@@ -155,28 +165,25 @@ class TagCounter:
         draft.chunks = draft.rows = 0
         return _merged(self._folded.pop(key), _count(post_ids, tags))
 
-    def _finish(self, key: str, bin: int) -> Tally:
-        """The bin's totals, for the tags that this draft changed."""
+    def _finish(self, key: str, bin: int) -> tuple[_Count, list[str]]:
+        """The bin's totals, and the tags that this draft changed."""
         news = self._fold(key)
         self._drafts.pop(key)
         total = self._reported.put(str(bin), _merged(self._reported.rows.get(str(bin)), news))
-        return _only(total, news.counts)
+        return total, [tag for tag in news.counts if tag in total.counts]
 
-    def _by_owner(self, counted: list[Counted]) -> list[list[Counted]]:
-        if self._partitions == 1:
-            return [counted]
-        series_ids = ["#" + tag for item in counted for tag in item.tally.counts]
-        owners = iter(partitions_of(series_ids, self._partitions).tolist())
+    def _by_owner(self, counted: list[tuple[int, int, _Count, list[str]]]) -> list[list[Counted]]:
+        tags = list({tag for *_, changed in counted for tag in changed})
+        owners = partitions_of(["#" + tag for tag in tags], self._partitions)
+        owner_of = dict(zip(tags, owners.tolist(), strict=True))
         shares: list[list[Counted]] = [[] for _ in range(self._partitions)]
-        for item in counted:
+        for due, bin, total, changed in counted:
             # Every owner hears of the bin: a late row shows that the stream was not silent in it.
-            tallies = [Tally() for _ in shares]
-            for (tag, count), owner in zip(item.tally.counts.items(), owners, strict=False):
-                tallies[owner].counts[tag] = count
-                if tag in item.tally.drivers:
-                    tallies[owner].drivers[tag] = item.tally.drivers[tag]
-            for share, tally in zip(shares, tallies, strict=True):
-                share.append(Counted(item.due, item.bin, tally))
+            owned: list[list[str]] = [[] for _ in shares]
+            for tag in changed:
+                owned[owner_of[tag]].append(tag)
+            for share, its_tags in zip(shares, owned, strict=True):
+                share.append(Counted(due, bin, _tally_of(total, its_tags)))
         return shares
 
 
@@ -203,20 +210,19 @@ def _encoded(report: Report) -> Iterator[bytes]:
 
 
 def _halves(tally: Tally) -> list[Tally]:
-    tags = list(tally.counts)
-    return [_only(tally, tags[::2]), _only(tally, tags[1::2])]
+    whole, tags = _Count(tally.counts, tally.read_drivers()), list(tally.counts)
+    return [_tally_of(whole, tags[::2]), _tally_of(whole, tags[1::2])]
 
 
-def _only(tally: Tally, tags: Collection[str]) -> Tally:
-    return Tally(
-        {tag: tally.counts[tag] for tag in tags if tag in tally.counts},
-        {tag: tally.drivers[tag] for tag in tags if tag in tally.drivers},
-    )
+def _tally_of(count: _Count, tags: list[str]) -> Tally:
+    counts, known = count.counts, count.drivers
+    drivers = {tag: known[tag] for tag in tags if tag in known}
+    return Tally({tag: counts[tag] for tag in tags}, [encode_drivers(drivers)] if drivers else [])
 
 
-def _count(post_ids: list[str], tags: list[tuple[str, ...]]) -> Tally:
+def _count(post_ids: list[bytes], tags: list[tuple[str, ...]]) -> _Count:
     counts: dict[str, int] = {}
-    drivers: dict[str, dict[str, int]] = {}
+    drivers: Drivers = {}
     for (post_id, post_tags), rows in Counter(zip(post_ids, tags, strict=True)).most_common():
         for tag in post_tags:
             if tag not in counts:
@@ -228,10 +234,10 @@ def _count(post_ids: list[str], tags: list[tuple[str, ...]]) -> Tally:
             if len(posts) < MAX_DRIVERS or post_id in posts:
                 posts[post_id] = posts.get(post_id, 0) + rows
     # Most tags are mentioned once. Leaving out their posts halves a report.
-    return Tally(counts, {tag: posts for tag, posts in drivers.items() if counts[tag] > 1})
+    return _Count(counts, {tag: posts for tag, posts in drivers.items() if counts[tag] > 1})
 
 
-def _merged(total: Tally | None, news: Tally) -> Tally:
+def _merged(total: _Count | None, news: _Count) -> _Count:
     if total is None:
         total = news
     else:

@@ -2,8 +2,11 @@
 
 import math
 from operator import itemgetter
+from typing import TypeVar
 
 import msgspec
+
+Key = TypeVar("Key")
 
 MAX_DRIVERS = 5
 # Reconnecting sources replay up to an hour.
@@ -16,11 +19,19 @@ def recent_bins(bin_s: float) -> int:
     return max(_CORRECTABLE_BINS, 2 * math.ceil(_CORRECTABLE_S / bin_s))
 
 
+# By tag, the mentions of its leading posts by post id.
+Drivers = dict[str, dict[bytes, int]]
+
+
 class Tally(msgspec.Struct, array_like=True, gc=False):
-    """Mentions in one bin: by tag, and for a tag's leading posts by post."""
+    """Mentions in one bin, by tag."""
 
     counts: dict[str, int] = {}
-    drivers: dict[str, dict[str, int]] = {}
+    # Encoded Drivers, as only an alert reads them. For a tag, the last that names it holds.
+    drivers: list[bytes] = []
+
+    def read_drivers(self) -> Drivers:
+        return {tag: posts for part in self.drivers for tag, posts in _decode_drivers(part).items()}
 
 
 class Counted(msgspec.Struct, array_like=True, gc=False):
@@ -38,10 +49,11 @@ class Report(msgspec.Struct, array_like=True, gc=False):
     closed: float = -math.inf  # everything due before this bin has now been reported
 
 
-def largest(counts: dict[str, int], limit: int) -> dict[str, int]:
+def largest(counts: dict[Key, int], limit: int) -> dict[Key, int]:
     """Largest first. Of equal counts, the one entered first."""
     return dict(sorted(counts.items(), key=itemgetter(1), reverse=True)[:limit])
 
 
-encode_report = msgspec.msgpack.Encoder().encode
+encode_report = encode_drivers = msgspec.msgpack.Encoder().encode
+_decode_drivers = msgspec.msgpack.Decoder(Drivers).decode
 decode_report = msgspec.msgpack.Decoder(Report).decode

@@ -288,18 +288,21 @@ def _size(counted: Counted) -> int:
 
 def _raise_to(known: Tally, told: Tally) -> dict[str, int]:
     """Counts only grow, so the larger of two is the later. Returns what each tag gained."""
+    if not known.counts:
+        known.counts, known.drivers = told.counts, told.drivers
+        return told.counts
     gains = {}
     for tag, count in told.counts.items():
         if (gain := count - known.counts.get(tag, 0)) > 0:
             gains[tag] = gain
             known.counts[tag] = count
-            if tag in told.drivers:
-                known.drivers[tag] = told.drivers[tag]
+    if gains:
+        known.drivers += told.drivers
     return gains
 
 
 def _drivers(bin: _Bin, tag: str) -> list[Driver]:
-    posts: dict[str, int] = {}
+    posts: dict[bytes, int] = {}
     for source in sorted(bin.sources):
-        posts |= bin.sources[source].drivers.get(tag, {})
-    return [Driver(*post) for post in largest(posts, MAX_DRIVERS).items()]
+        posts |= bin.sources[source].read_drivers().get(tag, {})
+    return [Driver(post.decode(), count) for post, count in largest(posts, MAX_DRIVERS).items()]

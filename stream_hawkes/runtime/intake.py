@@ -95,7 +95,7 @@ class Intake:
             [Parcel.of("rejected", self._number, decoded.rejected)] if decoded.rejected else []
         )
 
-        events, lane = decoded.events, self._lanes[role]
+        events, lane = decoded.events.packed(), self._lanes[role]
         order = lane.order_of(events)
         owners = partitions_of(events.key, self._partitions)
         if not (own := owners == self._number).all():

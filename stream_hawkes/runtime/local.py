@@ -31,6 +31,7 @@ class LocalEngine:
         ]
 
     def process(self, events: Events) -> Outputs:
+        events = events.packed()
         if len(self.partitions) == 1:
             return self._gather([self.partitions[0].process(events)])
         owners = partitions_of(events.key, len(self.partitions))

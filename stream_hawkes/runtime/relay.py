@@ -32,7 +32,7 @@ class Rows(msgspec.Struct, tag=2, array_like=True):
 
     def events(self) -> Events:
         objects = {name: getattr(self, name) for name in _OBJECT_COLUMNS}
-        return Events.of(len(self.key), **self.numbers, **objects)
+        return Events.of(len(self.key), **self.numbers, **objects).packed()
 
 
 class FileEnd(msgspec.Struct, tag=3, array_like=True):

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import astuple
 
-from stream_hawkes.engine.board import SCORES, SERIES_SCORE, Score, SeriesScore
+from stream_hawkes.engine.board import SCORES, SERIES_SCORE, SeriesScore
+from stream_hawkes.engine.outputs import Score
 from stream_hawkes.engine.state import row_decoder
 from stream_hawkes.web.reader import Json, Reader
 
