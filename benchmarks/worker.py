@@ -63,7 +63,7 @@ def cpu_seconds(workers: list[Worker]) -> float:
 
 
 def our_rate(deployment: Deployment, events: int, workers: int = 1) -> float:
-    """Events per worker CPU-second on a backlog, from joining the group to the last commit."""
+    """Events per worker CPU-second on a backlog, from joining the group to having no lag."""
     deployment.redis.flushall()
     started, before = [deployment.start_worker() for _ in range(workers)], {}
     while len(before) < workers:
@@ -72,6 +72,8 @@ def our_rate(deployment: Deployment, events: int, workers: int = 1) -> float:
                 before[worker] = cpu_seconds([worker])
         time.sleep(0.02)
     wait_for_events(deployment, events)
+    # The last events' tag counts and outputs are still on their way.
+    deployment.wait_until_caught_up()
     spent = cpu_seconds(started) - sum(before.values())
     for worker in started:
         worker.stop()

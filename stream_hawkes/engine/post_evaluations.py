@@ -107,7 +107,7 @@ def _score_each(
                 total += cascades[COUNTS, group]
                 group += 1
             score.actual[hour - score.first] = total
-        post_forecasts.fill_curves(forecast, bool(1), curves)
+        post_forecasts.fill_curves(forecast, curves)
         _score(curves, score.first - int64(forecast.age_h) - 1, forecast.observed, score)
 
 

@@ -68,7 +68,8 @@ class PostForecasts(Batch[Forecast]):
         """`sizes` ascend, and each message gives the chance of passing them."""
         self.post_ids, self._forecasts, self._sizes = post_ids, forecasts, sizes
         self._hours = np.maximum(LIFETIME_H - forecasts["age_h"].astype(np.int64), 0)
-        self._curves = np.zeros((len(forecasts), SEHP + 1, LIFETIME_H))
+        self._are_sehp = bool(forecasts["publishes_sehp"].any())
+        self._curves = np.zeros((len(forecasts), SEHP + self._are_sehp, LIFETIME_H))
         self._chances = np.empty((len(forecasts), len(sizes)))
         _fill_each(forecasts, np.array(sizes, float), self._curves, self._chances)
 
@@ -109,7 +110,7 @@ class PostForecasts(Batch[Forecast]):
 
     def _curve(self, which: int) -> Lists | list[list[float]]:
         curves = self._curves[:, which]
-        if not self._forecasts["publishes_sehp"].any():
+        if not self._are_sehp:
             return Lists(curves)
         return [curve[:hours].tolist() for curve, hours in zip(curves, self._hours, strict=True)]
 
@@ -122,18 +123,18 @@ def _fill_each(
     forecasts: np.ndarray, sizes: np.ndarray, curves: np.ndarray, chances: np.ndarray
 ) -> None:
     for row, forecast in enumerate(forecasts):
-        fill_curves(forecast, forecast.publishes_sehp, curves[row])
+        fill_curves(forecast, curves[row])
         for column, size in enumerate(sizes):
             chances[row, column] = np.rint(chance_of_reaching(forecast, size) * 10_000) / 10_000
 
 
 @_uses
-def fill_curves(forecast: Any, with_sehp: bool, curves: np.ndarray) -> None:
-    """Rows COUNT, LOW, HIGH and SEHP, at each whole hour after the forecast's age."""
+def fill_curves(forecast: Any, curves: np.ndarray) -> None:
+    """Rows COUNT, LOW, HIGH and, given room, SEHP, at each whole hour after its age."""
     age_h, observed = forecast.age_h, forecast.observed
     hourly_curves(forecast.pace[:], forecast.to_come[:], age_h, observed, curves)
     hours = _HOURS[int64(age_h) + 1 :]
-    if with_sehp:
+    if len(curves) > SEHP:
         to_come = forecast.intensity / forecast.beta
         sehp.expect(hours, observed, to_come, forecast.beta, age_h, curves[SEHP])
     if forecast.publishes_sehp:

@@ -125,9 +125,9 @@ class TagCounter:
             for key, draft in self._drafts.rows.items()
             if draft.due < closed
         )
-        counted = [(due, bin, *self._finish(key, bin)) for due, bin, key in ready]
+        news = [(due, bin, self._finish(key)) for due, bin, key in ready]
         heard = sorted(bin for bin in progress.heard if bin < closed)
-        for owner, share in enumerate(self._by_owner(counted)):
+        for owner, share in enumerate(self._totals_by_owner(news)):
             report = Report(self._number, share, heard, closed)
             out.tag_reports += [(owner, part) for part in _encoded(report)]
 
@@ -165,22 +165,22 @@ class TagCounter:
         draft.chunks = draft.rows = 0
         return _merged(self._folded.pop(key), _count(post_ids, tags))
 
-    def _finish(self, key: str, bin: int) -> tuple[_Count, list[str]]:
-        """The bin's totals, and the tags that this draft changed."""
+    def _finish(self, key: str) -> _Count:
         news = self._fold(key)
         self._drafts.pop(key)
-        total = self._reported.put(str(bin), _merged(self._reported.rows.get(str(bin)), news))
-        return total, [tag for tag in news.counts if tag in total.counts]
+        return news
 
-    def _by_owner(self, counted: list[tuple[int, int, _Count, list[str]]]) -> list[list[Counted]]:
-        tags = list({tag for *_, changed in counted for tag in changed})
+    def _totals_by_owner(self, news: list[tuple[int, int, _Count]]) -> list[list[Counted]]:
+        """Add each (due, bin, count) to its bin, and give the totals of the tags that it changed."""
+        tags = list({tag for *_, count in news for tag in count.counts})
         owners = partitions_of(["#" + tag for tag in tags], self._partitions)
         owner_of = dict(zip(tags, owners.tolist(), strict=True))
         shares: list[list[Counted]] = [[] for _ in range(self._partitions)]
-        for due, bin, total, changed in counted:
+        for due, bin, count in news:
+            total = self._reported.put(str(bin), _merged(self._reported.rows.get(str(bin)), count))
             # Every owner hears of the bin: a late row shows that the stream was not silent in it.
             owned: list[list[str]] = [[] for _ in shares]
-            for tag in changed:
+            for tag in filter(total.counts.__contains__, count.counts):
                 owned[owner_of[tag]].append(tag)
             for share, its_tags in zip(shares, owned, strict=True):
                 share.append(Counted(due, bin, _tally_of(total, its_tags)))

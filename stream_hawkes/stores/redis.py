@@ -124,7 +124,8 @@ class RedisStore:
             fence.commits,
             fence.commits + 1,
             msgspec.msgpack.encode(tables),
-            b"".join(pieces),
+            # redis-py copies bytes twice more, but sends a view as it is.
+            memoryview(b"".join(pieces)),
         )
         if result == b"fenced":
             raise FencedOut

@@ -8,7 +8,8 @@ from aiokafka import AIOKafkaProducer
 from click.testing import CliRunner
 
 from stream_hawkes.cli import main
-from stream_hawkes.engine.board import SCORES, Score
+from stream_hawkes.engine.board import SCORES
+from stream_hawkes.engine.outputs import Score
 from stream_hawkes.engine.progress import Heartbeat, Progress
 from stream_hawkes.engine.state import State
 from stream_hawkes.runtime.connections import kafka_options, open_redis

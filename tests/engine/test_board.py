@@ -1,36 +1,29 @@
 import random
 
+import numpy as np
 import pytest
 
 from stream_hawkes.engine import board
 from stream_hawkes.engine.board import ALERTS_KEPT, LEADERS, AlertLog, Board, Ranking
 from stream_hawkes.engine.outputs import Outputs
+from stream_hawkes.engine.post_forecasts import FORECAST, PostForecasts
 from stream_hawkes.engine.state import State, row_decoder
 from stream_hawkes.messages.alerts import Alert
-from stream_hawkes.messages.posts import Forecast, SehpParameters
-from stream_hawkes.settings import Settings
+from stream_hawkes.messages.batch import Messages
 
 HOUR = 3600
 
 
-def forecast(post_id, posted_at, growth):
-    """Made at 1 h, and growing evenly until 48 h."""
-    count = [10 + growth * step / 47 for step in range(1, 48)]
-    return Forecast(
-        id=post_id,
-        post_id=post_id,
-        model="adaptive",
-        posted_at=posted_at,
-        as_of=posted_at + HOUR,
-        age_h=1.0,
-        observed=10,
-        partial_history=False,
-        ages_h=list(range(2, 49)),
-        count=count,
-        low=count,
-        high=count,
-        sehp=SehpParameters(1.0, 1.0, 2.0, 1.0),
+def forecasts_of(*posts):
+    """For each (id, posted_at, growth), a forecast made at 1 h. SEHP's curve is nearly straight."""
+    records, (post_ids, posted_at, growth) = (
+        np.zeros(len(posts), FORECAST),
+        zip(*posts, strict=True),
     )
+    given = {"posted_at": posted_at, "age_h": 1, "observed": 10, "pace": 1, "publishes_sehp": True}
+    for name, value in (given | {"beta": 1e-9, "intensity": np.array(growth) / 47}).items():
+        records[name] = value
+    return Messages(PostForecasts(records, list(post_ids), ()))
 
 
 def alert(post_id, status, time=0.0):
@@ -57,7 +50,7 @@ class Committed:
     def step(self, clock, **outputs):
         if self._restarts or not self._board:
             self._state = State(self.tables)
-            self._board = Board(Settings(), self._state)
+            self._board = Board(self._state)
         self._board.observe(Outputs(**outputs), clock)
         changes = self._state.take_changes()
         for name, change in changes.items():
@@ -77,10 +70,10 @@ class Committed:
 @pytest.mark.parametrize(("batch", "restarts"), [(1000, False), (7, False), (70, True)])
 def test_only_the_largest_are_kept(batch, restarts):
     growths = random.Random(0).sample(range(1, 10_000), 1000)
-    forecasts = [forecast(str(growth), 0, growth) for growth in growths]
+    forecasts = [(str(growth), 0, growth) for growth in growths]
     committed = Committed(restarts)
     for first in range(0, len(forecasts), batch):
-        committed.step(HOUR, forecasts=forecasts[first : first + batch])
+        committed.step(HOUR, forecasts=forecasts_of(*forecasts[first : first + batch]))
     best = [str(growth) for growth in sorted(growths, reverse=True)[:LEADERS]]
     assert [key for _, key in committed.ranking()] == best
     assert set(committed.tables[board.RISING_POSTS]) == {key.encode() for key in best}
@@ -88,8 +81,8 @@ def test_only_the_largest_are_kept(batch, restarts):
 
 def test_expected_growth_runs_down_and_finished_posts_leave():
     committed = Committed()
-    committed.step(HOUR, forecasts=[forecast("old", 0, 470)])
-    committed.step(41 * HOUR, forecasts=[forecast("new", 40 * HOUR, 94)])
+    committed.step(HOUR, forecasts=forecasts_of(("old", 0, 470)))
+    committed.step(41 * HOUR, forecasts=forecasts_of(("new", 40 * HOUR, 94)))
     assert committed.ranking() == [(pytest.approx(94), "new"), (pytest.approx(70), "old")]
     committed.step(48 * HOUR)
     assert list(committed.tables[board.RISING_POSTS]) == [b"new"]
@@ -97,8 +90,8 @@ def test_expected_growth_runs_down_and_finished_posts_leave():
 
 def test_a_forecast_that_misses_the_board_commits_nothing():
     committed = Committed()
-    committed.step(HOUR, forecasts=[forecast(str(n), 0, 100 + n) for n in range(LEADERS)])
-    assert committed.step(HOUR + 1, forecasts=[forecast("small", 0, 1)]) == {}
+    committed.step(HOUR, forecasts=forecasts_of(*((str(n), 0, 100 + n) for n in range(LEADERS))))
+    assert committed.step(HOUR + 1, forecasts=forecasts_of(("small", 0, 1))) == {}
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stream_hawkes.engine.post_forecasts import messages
+from stream_hawkes.engine.post_forecasts import PostForecasts
 from stream_hawkes.engine.post_records import read_forecasts
 from stream_hawkes.messages.posts import Evaluation
 from stream_hawkes.models.sehp import fit_sehp
@@ -62,7 +62,7 @@ def test_stored_forecasts_are_small_and_equal_the_published_ones(model):
     driven.live("a", fading(300), until_h=24)
     driven.commit()
     row = driven.stored["forecasts"][b"a"]
-    assert messages(read_forecasts(row), ["a"] * 8, (500,)) == driven.out.forecasts
+    assert list(PostForecasts(read_forecasts(row), ["a"] * 8, (500,))) == driven.out.forecasts
     assert len(row) < 300 * len(driven.out.forecasts)
 
 

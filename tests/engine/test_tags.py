@@ -9,6 +9,7 @@ from stream_hawkes.engine.routing import partition_of, partitions_of
 from stream_hawkes.engine.rules import Rules, Watchlist
 from stream_hawkes.engine.state import State
 from stream_hawkes.engine.tags import TagCounter, TagSums
+from stream_hawkes.packed import Packed
 from stream_hawkes.settings import Settings
 
 BIN = 300
@@ -50,7 +51,9 @@ class Node:
             clocks = np.maximum(self.clock, np.maximum.accumulate(times))
             self.clock, tagged = clocks[-1], tags.astype(bool)
             self.counter.hear(times, clocks)
-            self.counter.add(times[tagged], clocks[tagged], posts[tagged], tags[tagged], out)
+            self.counter.add(
+                times[tagged], clocks[tagged], Packed.of_texts(posts[tagged]), tags[tagged], out
+            )
         self.counter.advance(self.clock, out)
         self.stream.out.skipped += out.skipped
         return out.tag_reports

@@ -1,32 +1,13 @@
 from collections import Counter
 
-import msgspec
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.messages.base import reject
-from stream_hawkes.messages.posts import Errors, Evaluation, MeanErrors
 from stream_hawkes.web.metrics import STALLED_AFTER_S, Metrics
-
-EVALUATION = Evaluation(
-    id="e",
-    forecast_id="f",
-    post_id="p",
-    model="adaptive",
-    as_of=0.0,
-    age_h=6.0,
-    observed=50,
-    partial_history=False,
-    final=False,
-    ages_h=[7, 8],
-    actual=[100, 100],
-    published=Errors(0.2, 0.5, [0.1, 0.3], [True, False]),
-    sehp=MeanErrors(0.4, 0.0),
-    no_growth=MeanErrors(0.5, 0.0),
-    coverage=0.5,
-)
+from tests.engine.forecasting import Driven, fading
 
 
 def value(metrics, name, **labels):
@@ -49,18 +30,24 @@ def test_batches_add_up():
 
 
 def test_accuracy_counts_only_6_h_forecasts_of_complete_posts():
-    metrics = Metrics()
-    others = [
-        msgspec.structs.replace(EVALUATION, age_h=1.0),
-        msgspec.structs.replace(EVALUATION, partial_history=True),
-    ]
-    metrics.batch(0, 0, Outputs(evaluations=[EVALUATION, *others]), 0.0)
-    assert value(metrics, "outputs_total", role="evaluations") == 3
-    assert value(metrics, "scored_ages_total") == 2
-    assert value(metrics, "covered_ages_total") == 1
-    assert value(metrics, "within_20_ages_total", model="published") == 1
-    assert value(metrics, "relative_error_total", model="published") == pytest.approx(0.4)
-    assert value(metrics, "relative_error_total", model="no_growth") == pytest.approx(1.0)
+    metrics, driven = Metrics(), Driven()
+    driven.live("whole", fading(300))
+    driven.live("partial", fading(500), partial=True)
+    metrics.batch(0, 0, driven.out, 0.0)
+    assert value(metrics, "refits_total") == 16
+    assert value(metrics, "outputs_total", role="evaluations") == 20
+    scored = [e for e in driven.out.evaluations if (e.post_id, e.age_h) == ("whole", 6)]
+
+    def summed(mean):
+        return pytest.approx(sum(mean(each) * len(each.ages_h) for each in scored))
+
+    assert value(metrics, "scored_ages_total") == 42
+    assert value(metrics, "covered_ages_total") == summed(lambda each: each.coverage)
+    hits = sum(sum(each.published.within_20) for each in scored)
+    assert value(metrics, "within_20_ages_total", model="published") == hits
+    for model in ("published", "sehp", "no_growth"):
+        error = summed(lambda each, model=model: getattr(each, model).mape)
+        assert value(metrics, "relative_error_total", model=model) == error
 
 
 def test_a_released_partition_is_no_longer_reported():
