@@ -171,7 +171,7 @@ class TagCounter:
         return news
 
     def _totals_by_owner(self, news: list[tuple[int, int, _Count]]) -> list[list[Counted]]:
-        """Add each (due, bin, count) to its bin, and give the totals of the tags that it changed."""
+        """Add each (due, bin, count) to its bin. Returns the totals of the tags that changed."""
         tags = list({tag for *_, count in news for tag in count.counts})
         owners = partitions_of(["#" + tag for tag in tags], self._partitions)
         owner_of = dict(zip(tags, owners.tolist(), strict=True))

@@ -138,7 +138,7 @@ def true_counts(rows):
 
 def results(stream):
     out = stream.out
-    messages = out.alerts + out.forecasts + out.evaluations
+    messages = [*out.alerts, *out.forecasts, *out.evaluations]
     return stream.counts, sorted(messages, key=lambda message: message.id), out.rejected
 
 
