@@ -84,7 +84,7 @@ class SeriesEngine:
         ):
             series = heads.get(series_id)
             if is_plain and series and series.awaits(row):
-                self._append(series_id, series, row[1], out)
+                self._append(series_id, series, [row[1]], out)
             elif not (series := self._take_checked(series_id, row, received_at, out)):
                 continue
             series.heard_in_sweep, series.heard_at = sweeps.number, sweeps.present
@@ -94,6 +94,18 @@ class SeriesEngine:
                     self._expire(idle, out)
         for series_id in list(self._appended):
             self._flush(series_id, out)
+
+    def process_run(
+        self, series_id: str, time: float, bin_s: float, counts: list[float], out: Outputs
+    ) -> None:
+        """Take the counts of consecutive bins, for a series that its feeder drops when idle."""
+        for at, count in enumerate(counts):
+            row = time + at * bin_s, float(count), math.nan, bin_s, "", 0
+            if (series := self._heads.rows.get(series_id)) and series.awaits(row):
+                self._append(series_id, series, counts[at:], out)
+                break
+            self._take_checked(series_id, row, math.inf, out)
+        self._flush(series_id, out)
 
     def forecast(
         self, series_id: str, planned: np.ndarray | None = None, as_of: float | None = None
@@ -264,7 +276,7 @@ class SeriesEngine:
             series.end = index
         series.only_row = None if series.observed else row
         if index == series.end and grid.on_grid(time, series.origin, series.bin_s):
-            return self._append(series_id, series, count, out)
+            return self._append(series_id, series, [count], out)
 
         self._flush(series_id, out)
         if index < series.end:
@@ -276,18 +288,19 @@ class SeriesEngine:
             series.unbroken_since = time
         self._appended[series_id] = [math.nan] * (index - series.end)
         series.end = index
-        self._append(series_id, series, count, out)
+        self._append(series_id, series, [count], out)
 
-    def _append(self, series_id: str, series: Series, count: float, out: Outputs) -> None:
-        """Take the count of bin `series.end`."""
-        self._appended[series_id].append(count)
-        series.end = end = series.end + 1
-        series.observed += 1
-        series.plans = 0
-        series.news_wanted -= count
-        due = end >= (series.stale_at if series.news_wanted > 0 else series.refit_at)
-        if (due or count > series.alarm) and series.observed >= MIN_OBSERVED_BINS:
-            self._publish(series_id, series, self._spans(series), out)
+    def _append(self, series_id: str, series: Series, counts: list[float], out: Outputs) -> None:
+        """Take the counts of the bins from `series.end` on."""
+        for count in counts:
+            self._appended[series_id].append(count)
+            series.end = end = series.end + 1
+            series.observed += 1
+            series.plans = 0
+            series.news_wanted = wanted = series.news_wanted - count
+            due = end >= (series.stale_at if wanted > 0 else series.refit_at)
+            if (due or count > series.alarm) and series.observed >= MIN_OBSERVED_BINS:
+                self._publish(series_id, series, self._spans(series), out)
 
     def _replan(
         self, series_id: str, series: Series, spans: Spans, index: int, out: Outputs
@@ -306,7 +319,7 @@ class SeriesEngine:
         """Store the appended bins, and show them to the detector with what was forecast."""
         if not (appended := self._appended.pop(series_id, None)):
             return
-        series, counts = self._heads.rows[series_id], np.array(appended)
+        series, counts = self._heads.rows[series_id], np.array(appended, float)
         start = series.end - len(counts)
         self._bins.counts.write(series_id, start, counts)
         self._heads.touch(series_id)

@@ -49,6 +49,8 @@ def observe(
     scores = score_bins(
         watch.history, watch.bin_s, bin_starts, counts, expected, rules.spike.min_excess / threshold
     )
+    if not (watch.episode or (scores[:, 0] > threshold).any()):
+        return
     for row, (strength, usual, span) in enumerate(scores.tolist()):
         starts = strength > threshold and rules.watch.covers_series(series_id)
         if starts or (watch.episode and not math.isnan(strength)):

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
+from operator import attrgetter
 
 import msgspec
-import numpy as np
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.rules import Rules
@@ -18,7 +18,6 @@ from stream_hawkes.engine.tags_report import (
     largest,
     recent_bins,
 )
-from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.messages.alerts import Driver
 from stream_hawkes.settings import Settings
 
@@ -29,7 +28,7 @@ MENTIONS_PER_REFIT = 300
 # Counts that may wait for a partition that has fallen behind. Then their bins become missing.
 MAX_WAITING = 1_000_000
 _BIN_OVERHEAD = 5
-_FEED_ROWS = 50_000
+_FEED_BINS = 300
 
 
 class _Bin(msgspec.Struct, array_like=True, gc=False):
@@ -50,13 +49,20 @@ class _Tracked(msgspec.Struct, array_like=True, gc=False):
     alerting: bool = False
 
 
+class _Run(msgspec.Struct, gc=False):
+    """A tag's counts in the bins just before `end`."""
+
+    end: int
+    counts: list[float]
+
+
 class TagSums:
     def __init__(
         self, number: int, partitions: int, settings: Settings, state: State, rules: Rules
     ) -> None:
         self.series = SeriesEngine(settings, state, "tags", rules, min_news=MENTIONS_PER_REFIT)
         self._watched = rules.watch.tags
-        self._bin_s = settings.tag_bin
+        self._bin_s = float(settings.tag_bin)
         self._max_tags = math.ceil(settings.max_tags / partitions)
         self._recent_bins = recent_bins(settings.tag_bin)
         self._day_bins = max(self._recent_bins, round(86400 / settings.tag_bin))
@@ -72,7 +78,7 @@ class TagSums:
         self._recent_mentions: Counter[str] = Counter()
         for bin in self._bins.values():
             self._recent_mentions.update(bin.totals)
-        self._rows: list[tuple[str, int, int]] = []  # (tag, bin, count) not yet given to `series`
+        self._runs: defaultdict[str, list[_Run]] = defaultdict(list)  # not yet given to `series`
         self._forgotten: dict[int, _Bin] = {}  # kept until then, for the drivers of alerts
 
     def receive(self, report: bytes, out: Outputs) -> None:
@@ -128,7 +134,7 @@ class TagSums:
             steps = steps[-self._recent_bins - 1 :]
         for step in steps:
             self._close(step, step in heard, waiting.get(step, []), out)
-            if len(self._rows) >= _FEED_ROWS:
+            if len(self._forgotten) >= _FEED_BINS:
                 self._feed_series(out)
         self._feed_series(out)
         self._progress.closed = until
@@ -153,12 +159,9 @@ class TagSums:
 
         newcomers: set[str] = set()
         for number in sorted(changed):
-            bin = self._bins[number]
-            for tag in sorted(changed[number].intersection(tracked)):
-                count = bin.totals.get(tag, 0)
-                self._rows.append((tag, number, count))
-                self._follow(tag, number, count, number == step, out)
-            newcomers.update(changed[number].intersection(bin.totals).difference(tracked))
+            tags = changed[number]
+            self._follow(tags.intersection(tracked), number, number == step, out)
+            newcomers.update(tags.intersection(self._bins[number].totals).difference(tracked))
         if newcomers:
             self._admit(newcomers, out)
 
@@ -183,27 +186,36 @@ class TagSums:
         self._recent.pop(str(number))
         mentions = self._recent_mentions
         bin = self._bins.pop(number)
-        if self._rows:
+        if self._runs:
             self._forgotten[number] = bin
         for tag, count in bin.totals.items():
             if left := mentions.pop(tag) - count:
                 mentions[tag] = left
 
-    def _follow(self, tag: str, number: int, count: int, latest: bool, out: Outputs) -> None:
-        tracked = self._tracked.rows[tag]
-        self._tracked.touch(tag)
-        if latest:
-            tracked.usual += (count - tracked.usual) / self._day_bins
-        if count:
-            tracked.last_mention = max(tracked.last_mention, number)
-        elif number - tracked.last_mention > self._day_bins and tag not in self._watched:
+    def _follow(self, tags: set[str], number: int, latest: bool, out: Outputs) -> None:
+        """Note these tags' counts in a bin, and drop those that have been silent for a day."""
+        totals, tracked, silent = self._bins[number].totals, self._tracked.rows, []
+        for tag in tags:
+            row, runs, count = tracked[tag], self._runs[tag], totals.get(tag, 0)
+            if runs and (run := runs[-1]).end == number:
+                run.end += 1
+                run.counts.append(count)
+            else:
+                runs.append(_Run(number + 1, [count]))
+            if latest:
+                row.usual += (count - row.usual) / self._day_bins
+            if count and number > row.last_mention:
+                row.last_mention = number
+            elif not count and number - row.last_mention > self._day_bins:
+                silent.append(tag)
+        for tag in set(silent) - self._watched:
             self._drop(tag, out)
 
     def _admit(self, tags: set[str], out: Outputs) -> None:
         """Track the tags that have earned it, if need be in place of much quieter ones."""
         mentions, tracked = self._recent_mentions, self._tracked.rows
         for tag in sorted(tags & self._watched):
-            self._track(tag)
+            self._track(tag, out)
         ranked = sorted(
             (-self._claim(tag), tag)
             for tag in tags
@@ -222,7 +234,7 @@ class TagSums:
                 self._drop(rivals.pop()[1], out)
             else:
                 break
-            self._track(tag)
+            self._track(tag, out)
 
     def _claim(self, tag: str) -> int:
         """Its recent mentions or, if the latest bin holds most of them, what that pace gives."""
@@ -241,12 +253,13 @@ class TagSums:
         ]
         return sorted(rivals, reverse=True)
 
-    def _track(self, tag: str) -> None:
+    def _track(self, tag: str, out: Outputs) -> None:
         """Start with the recent bins, so that a tag that takes off has a past to stand out from."""
-        self._rows += [(tag, n, self._bins[n].totals.get(tag, 0)) for n in sorted(self._bins)]
         self._tracked.put(
             tag, _Tracked(max(self._bins), self._recent_mentions[tag] / self._day_bins)
         )
+        for number in sorted(self._bins):
+            self._follow({tag}, number, False, out)
 
     def _drop(self, tag: str, out: Outputs) -> None:
         self._feed_series(out)
@@ -254,27 +267,19 @@ class TagSums:
         self.series.drop("#" + tag)
 
     def _feed_series(self, out: Outputs) -> None:
-        if not self._rows:
-            return
-        tags, numbers, counts = zip(*self._rows, strict=True)
-        self._rows.clear()
-        volumes = Events.of(
-            len(tags),
-            kind=VOLUME,
-            key=["#" + tag for tag in tags],
-            time=np.array(numbers) * self._bin_s,
-            count=np.array(counts),
-            bin_s=self._bin_s,
-            source="tags",
-        )
         alerts_before = len(out.alerts)
-        self.series.process(volumes, out)
+        for tag, runs in sorted(self._runs.items()):
+            self._tracked.touch(tag)
+            for run in runs:
+                time = (run.end - len(run.counts)) * self._bin_s
+                self.series.process_run("#" + tag, time, self._bin_s, run.counts, out)
+        self._runs.clear()
+        out.alerts[alerts_before:] = sorted(out.alerts[alerts_before:], key=attrgetter("step_time"))
         for alert in out.alerts[alerts_before:]:
             assert alert.series_id is not None
             assert alert.step_time is not None
             tag = alert.series_id[1:]
             self._tracked.rows[tag].alerting = alert.status != "ended"
-            self._tracked.touch(tag)
             number = round(alert.step_time / self._bin_s)
             bin = self._bins.get(number) or self._forgotten.get(number)
             if bin and alert.status != "ended":

@@ -27,14 +27,14 @@ class Node:
         stream, self.state = self.stream, State(self.stored)
         arguments = self.number, stream.partitions, stream.settings, self.state
         self.counter, self.sums = TagCounter(*arguments), TagSums(*arguments, stream.rules)
-        process = self.sums.series.process
+        process_run = self.sums.series.process_run
 
-        def record(volumes, out):
-            for key, time, count in zip(volumes.key, volumes.time, volumes.count, strict=True):
-                stream.counts[key, int(time - START) // BIN] = count
-            process(volumes, out)
+        def record(key, time, bin_s, counts, out):
+            for bin, count in enumerate(counts, int(time - START) // BIN):
+                stream.counts[key, bin] = count
+            process_run(key, time, bin_s, counts, out)
 
-        self.sums.series.process = record
+        self.sums.series.process_run = record
 
     def commit(self):
         for name, changes in self.state.take_changes().items():
