@@ -8,6 +8,8 @@ import numpy as np
 
 from stream_hawkes.jit import kernel
 
+_NEWLINE = ord("\n")
+
 
 class Packed(Sequence[bytes]):
     """String `i` is `data[ends[i] : ends[i + 1]]`, and together they are all of `data`."""
@@ -30,13 +32,17 @@ class Packed(Sequence[bytes]):
         if isinstance(texts, cls):
             return texts
         texts = texts.tolist() if isinstance(texts, np.ndarray) else texts
-        if not all(texts):
-            texts = [text or "" for text in texts]
-        data = np.frombuffer(bytearray("\0".join(texts), "utf-8"), np.uint8)
-        ends = np.zeros(len(texts) + 1, np.int64)
-        if _drop_separators(data, ends):
-            return cls(data[: ends[-1]], ends)
-        return cls.of([text.encode() for text in texts])
+        texts = texts if all(texts) else [text or "" for text in texts]
+        lines = cls.of_lines("\n".join(texts).encode() + b"\n")
+        return lines if len(lines) == len(texts) else cls.of([text.encode() for text in texts])
+
+    @classmethod
+    def of_lines(cls, text: bytes) -> Self:
+        """The lines of `text`, without their line feeds."""
+        data = np.frombuffer(bytearray(text), np.uint8)
+        ends = np.zeros(np.count_nonzero(data == _NEWLINE) + 1, np.int64)
+        _drop_line_feeds(data, ends)
+        return cls(data[: ends[-1]], ends)
 
     @classmethod
     def gather(cls, data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> Self:
@@ -84,20 +90,15 @@ def ends_of(sizes: np.ndarray) -> np.ndarray:
 
 
 @kernel(lean=True)
-def _drop_separators(data: np.ndarray, ends: np.ndarray) -> bool:
-    """Close up strings that NULs part, and fill `ends`. Fails if some string held a NUL."""
-    kept, string = np.uint64(0), np.uint64(1)
+def _drop_line_feeds(data: np.ndarray, ends: np.ndarray) -> None:
+    kept, line = np.uint64(0), 0
     for byte in data:
-        if byte:
+        if byte == _NEWLINE:
+            line += 1
+            ends[line] = kept
+        else:
             data[kept] = byte
             kept += np.uint64(1)
-        elif string + 1 == len(ends):
-            return False
-        else:
-            ends[string] = kept
-            string += np.uint64(1)
-    ends[-1] = kept
-    return True
 
 
 @kernel(lean=True)

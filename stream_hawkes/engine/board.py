@@ -16,10 +16,11 @@ from msgspec.structs import astuple, replace
 
 from stream_hawkes.engine.outputs import Outputs, Score
 from stream_hawkes.engine.post_forecasts import PostForecasts
+from stream_hawkes.engine.series_forecaster import SeriesForecast
 from stream_hawkes.engine.state import Changes, State, Table
 from stream_hawkes.messages.alerts import SEVERITIES, Alert, Severity
 from stream_hawkes.messages.posts import Forecast
-from stream_hawkes.messages.volumes import VolumeEvaluation, VolumeForecast
+from stream_hawkes.messages.volumes import VolumeEvaluation
 from stream_hawkes.models.history import LIFETIME_H
 
 RISING_POSTS, RISING_SERIES, RANKINGS = "board_posts", "board_series", "board_rankings"
@@ -74,10 +75,11 @@ class RisingSeries(msgspec.Struct, array_like=True, gc=False):
     until: float
 
     @classmethod
-    def of(cls, forecast: VolumeForecast) -> Self:
-        ahead = forecast.count[: window_bins(forecast.bin_s)]
-        excess = (sum(ahead) / len(ahead) - forecast.usual) * 3600 / forecast.bin_s
-        return cls(excess, forecast.as_of + len(forecast.count) * forecast.bin_s)
+    def of(cls, forecast: SeriesForecast) -> Self:
+        summary, count = forecast.summary, forecast.lists["count"]
+        ahead = count[: window_bins(summary.bin_s)].tolist()
+        excess = (sum(ahead) / len(ahead) - summary.usual) * 3600 / summary.bin_s
+        return cls(excess, summary.as_of + len(count) * summary.bin_s)
 
     def growth(self, clock: float) -> float:
         return self.excess if clock <= self.until else min(self.excess, 0.0)
@@ -131,7 +133,7 @@ class Board:
         self._scores = state.table(SCORES, Score)
         self._series_score = state.table(SERIES_SCORE, SeriesScore)
         self._fresh_posts: dict[str, RisingPost] = {}
-        self._fresh_series: dict[str, VolumeForecast] = {}
+        self._fresh_series: dict[str, SeriesForecast] = {}
         self._clock = self._series_clock = self._floor = -math.inf
 
     def observe(self, out: Outputs, clock: float) -> None:
@@ -140,10 +142,8 @@ class Board:
         for part in out.forecasts.parts:
             if isinstance(part, PostForecasts):
                 self._note_posts(part)
-            else:
-                self._fresh_series |= {
-                    each.series_id: each for each in part if isinstance(each, VolumeForecast)
-                }
+            elif isinstance(part, SeriesForecast):
+                self._fresh_series[part.summary.series_id] = part
         for age_s, score in out.scores:
             self._score(str(age_s), score)
         for scored in out.evaluations.parts:
@@ -158,7 +158,7 @@ class Board:
                     self._fresh_posts[post_id] = curve
 
     def _note_posts(self, forecasts: PostForecasts) -> None:
-        leaders, fresh, post_ids = self._posts.growth, self._fresh_posts, forecasts.post_ids
+        leaders, fresh, post_ids = self._posts.growth, self._fresh_posts, forecasts.subjects
         promising = (forecasts.growth() > self._floor).tolist()
         # A later forecast replaces an earlier one, however little it promises.
         noted = {*leaders, *fresh, *compress(post_ids, promising)}
@@ -188,9 +188,9 @@ class Board:
         # Leaders fade until the next commit, so those that nearly qualify now are kept for it.
         self._floor = self._posts.floor_at(self._clock) * 0.8
         series = {key: RisingSeries.of(each) for key, each in self._fresh_series.items()}
-        newest = max([self._series_clock, *(each.as_of for each in self._fresh_series.values())])
-        self._series_clock = newest
-        self._series.admit(series, newest)
+        made_at = (each.summary.as_of for each in self._fresh_series.values())
+        self._series_clock = max([self._series_clock, *made_at])
+        self._series.admit(series, self._series_clock)
         self._fresh_posts.clear()
         self._fresh_series.clear()
         self._alerts.close_before("breakout", self._clock - LIFETIME_H * 3600)

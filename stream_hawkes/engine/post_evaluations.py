@@ -39,7 +39,7 @@ class PostEvaluations(Batch[Evaluation]):
 
     def __init__(self, forecasts: np.ndarray, reviewed: np.ndarray, views: Views) -> None:
         """Score each forecast's hours after its `after_h`, up to the age of its view."""
-        self.post_ids = [views.post_ids[row] for row in reviewed["row"].tolist()]
+        self.subjects = [views.post_ids[row] for row in reviewed["row"].tolist()]
         self._forecasts = forecasts
         self._partial = forecasts["partial"] | views.rows["partial"][reviewed["row"]]
         self._scores, curves = np.zeros(len(forecasts), _SCORE), np.empty((SEHP + 1, LIFETIME_H))
@@ -58,14 +58,14 @@ class PostEvaluations(Batch[Evaluation]):
         return [(age_s, Score(total, int(final), *rest)) for age_s, (total, final, *rest) in sums]
 
     def encode(self) -> list[bytes]:
-        scores, forecast_ids = self._scores, ids_of(self._forecasts, self.post_ids)
+        scores, forecast_ids = self._scores, ids_of(self._forecasts, self.subjects)
         means = scores["means"].T.tolist()
         fields = {
             "type": Evaluation.__struct_config__.tag,
             "id": output_ids("evaluation", forecast_ids, scores["last"].tolist()),
             "version": VERSION,
             "forecast_id": forecast_ids,
-            "post_id": self.post_ids,
+            "post_id": self.subjects,
             "model": models_of(self._forecasts),
             **moments_of(self._forecasts),
             "partial_history": self._partial.tolist(),

@@ -66,7 +66,7 @@ class PostForecasts(Batch[Forecast]):
 
     def __init__(self, forecasts: np.ndarray, post_ids: list[str], sizes: Sequence[int]) -> None:
         """`sizes` ascend, and each message gives the chance of passing them."""
-        self.post_ids, self._forecasts, self._sizes = post_ids, forecasts, sizes
+        self.subjects, self._forecasts, self._sizes = post_ids, forecasts, sizes
         self._hours = np.maximum(LIFETIME_H - forecasts["age_h"].astype(np.int64), 0)
         self._are_sehp = bool(forecasts["publishes_sehp"].any())
         self._curves = np.zeros((len(forecasts), SEHP + self._are_sehp, LIFETIME_H))
@@ -90,9 +90,9 @@ class PostForecasts(Batch[Forecast]):
         forecasts = self._forecasts
         fields = {
             "type": Forecast.__struct_config__.tag,
-            "id": ids_of(forecasts, self.post_ids),
+            "id": ids_of(forecasts, self.subjects),
             "version": VERSION,
-            "post_id": self.post_ids,
+            "post_id": self.subjects,
             "model": models_of(forecasts),
             "posted_at": forecasts["posted_at"].tolist(),
             **moments_of(forecasts),

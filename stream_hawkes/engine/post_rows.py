@@ -56,12 +56,15 @@ SLOT = np.dtype(
 
 
 class Description(msgspec.Struct, array_like=True, gc=False):
-    """A row of table "descriptions"."""
+    """A row of table "descriptions", in JSON."""
 
     author: str | None = None
     text: str | None = None
     url: str | None = None
     tags: tuple[str, ...] = ()
+
+
+read_description = msgspec.json.Decoder(Description).decode
 
 
 class StoredPost(msgspec.Struct):

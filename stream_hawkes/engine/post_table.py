@@ -1,5 +1,6 @@
 """Live posts in arrays indexed by slot, and their way to and from the store."""
 
+import msgspec
 import numpy as np
 
 from stream_hawkes import packed
@@ -18,16 +19,16 @@ from stream_hawkes.engine.post_rows import (
     Description,
     page_count,
     page_key,
+    read_description,
 )
-from stream_hawkes.engine.state import Changes, State, TableChanges, encode_row, row_decoder
+from stream_hawkes.engine.state import Changes, State, TableChanges
 from stream_hawkes.events import Details, Events
 from stream_hawkes.jit import kernel
 from stream_hawkes.models import history
 from stream_hawkes.packed import Packed
 
 _SLOT_WORDS = SLOT.itemsize // 4
-_NO_DETAILS = Details()
-_decode_description = row_decoder(Description)
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class PostTable:
@@ -53,10 +54,10 @@ class PostTable:
         return slots, hashes
 
     def description(self, events: Events, slot: int, described_by: int) -> Description:
+        row = self._descriptions.get(slot) if described_by == AS_STORED else None
         if described_by >= 0:
-            return _description_in(events.details[described_by], events.tags[described_by])
-        stored = self._descriptions.get(slot) if described_by == AS_STORED else None
-        return _decode_description(stored) if stored else Description()
+            [row] = _encoded([events.details[described_by]], [events.tags[described_by]])
+        return read_description(row) if row else Description()
 
     def keep_descriptions(self, slots: np.ndarray, events: Events) -> None:
         """Copy what a finished batch said about its posts."""
@@ -67,8 +68,7 @@ class PostTable:
 
         rows = np.flatnonzero(described_by == np.arange(len(slots)))
         described, tags = slots[rows], events.tags[rows]
-        said = map(_description_in, events.details[rows].tolist(), tags.tolist())
-        self._descriptions.put(described, Packed.of(list(map(encode_row, said))))
+        self._descriptions.put(described, _encoded(events.details[rows].tolist(), tags.tolist()))
         inherits = self.posts["flags"][described] & INHERITS_TAGS > 0
         self.inherited_tags[described[inherits]] = tags[inherits]
         self._redescribed[described] = True
@@ -155,12 +155,16 @@ class PostTable:
         said = [descriptions.get(key, b"") for key in keys]
         self._descriptions.put(slots, Packed.of(said))
         for row in np.flatnonzero(self.posts["flags"][slots] & INHERITS_TAGS).tolist():
-            self.inherited_tags[slots[row]] = _decode_description(said[row]).tags or None
+            self.inherited_tags[slots[row]] = read_description(said[row]).tags or None
 
 
-def _description_in(details: Details | None, tags: tuple[str, ...] | None) -> Description:
-    details = details or _NO_DETAILS
-    return Description(details.author, details.text, details.url, tags or ())
+def _encoded(details: list[Details | None], tags: list[tuple[str, ...] | None]) -> Packed:
+    """Rows that read as Descriptions."""
+    rows = [
+        (said.author, said.text, said.url, its_tags or ()) if said else (None, None, None, its_tags)
+        for said, its_tags in zip(details, tags, strict=True)
+    ]
+    return Packed.of_lines(_encode_lines(rows))
 
 
 @kernel(uses=[post_rows], lean=True)

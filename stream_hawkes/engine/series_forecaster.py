@@ -5,8 +5,10 @@ import numpy as np
 
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.series_rows import Bins, Series, Spans
-from stream_hawkes.engine.state import State, encode_row
+from stream_hawkes.engine.state import State
 from stream_hawkes.messages.base import output_id
+from stream_hawkes.messages.batch import Batch
+from stream_hawkes.messages.columns import encode_decimals
 from stream_hawkes.messages.volumes import (
     HipParameters,
     VolumeErrors,
@@ -27,10 +29,23 @@ MODEL = "adaptive"
 _BINS_TO_WATCH_A_SURGE = 2
 
 
+class SeriesForecast(Batch[VolumeForecast]):
+    """One message, as a `summary` whose lists are empty, and their values as arrays."""
+
+    decoder = msgspec.json.Decoder(VolumeForecast)
+
+    def __init__(self, summary: VolumeForecast, **lists: np.ndarray) -> None:
+        self.subjects, self.summary, self.lists = [summary.series_id], summary, lists
+
+    def encode(self) -> list[bytes]:
+        lists = {name: encode_decimals(values) for name, values in self.lists.items()}
+        return [msgspec.json.encode(msgspec.structs.replace(self.summary, **lists))]
+
+
 class Latest(msgspec.Struct, array_like=True, gc=False):
     start: int
     expected: np.ndarray  # the counts forecast from bin `start` until the next refit
-    message: bytes  # the VolumeForecast, packed because few are ever read again
+    message: bytes  # the VolumeForecast, as JSON
 
 
 class Trial(msgspec.Struct, array_like=True, gc=False):
@@ -65,7 +80,7 @@ class SeriesForecaster:
         record = self._records.rows.get(series_id)
         lessons = record.lessons if record else volume.blank_lessons()
         prediction = volume.predict(history, lessons, self._networks or shipped())
-        return self._message(series_id, series, history, prediction)
+        return self._message(series_id, series, history, prediction)[0]
 
     def publish(self, series_id: str, series: Series, spans: Spans, out: Outputs) -> None:
         """Refit, and set when the next refit is due. A trial starts every `spans.trial` bins."""
@@ -80,8 +95,8 @@ class SeriesForecaster:
 
         history = self._bins.history(series_id, series, spans)
         prediction = volume.predict(history, record.lessons, self._networks or shipped())
-        forecast = self._message(series_id, series, history, prediction)
-        out.forecasts.append(forecast)
+        out.forecasts.extend(message := self._message(series_id, series, history, prediction))
+        forecast = message.summary
         if starts_trial:
             repeat = repeat_last(history.counts, season_bins(series.bin_s), spans.scored)
             bounds = prediction.bounds[:, : spans.scored].astype(np.float32)
@@ -102,8 +117,8 @@ class SeriesForecaster:
         foreseen = int(expected.cumsum().searchsorted(series.news_wanted)) + 1
         latest = min(max(soonest, foreseen), until_trial)
         series.refit_at, series.stale_at = float(end + soonest), float(end + latest)
-        series.alarm = 1.5 * max(forecast.high[:latest]) + 10
-        packed = encode_row(forecast) if self._tracked else b""
+        series.alarm = 1.5 * float(message.lists["high"][:latest].max()) + 10
+        packed = message.json[0] if self._tracked else b""
         self._latest.put(series_id, Latest(end, expected[:latest].copy(), packed))
 
     def expected(self, series_id: str, start: int, end: int) -> np.ndarray:
@@ -120,28 +135,30 @@ class SeriesForecaster:
 
     def _message(
         self, series_id: str, series: Series, history: VolumeHistory, prediction: volume.Prediction
-    ) -> VolumeForecast:
+    ) -> SeriesForecast:
         as_of = series.start_of(series.end)
-        low, count, high = prediction.bounds.round(3).tolist()
+        low, count, high = prediction.bounds.round(3)
         last_day = history.counts[history.counts >= 0][-max(7, bins_in(DAY_S, series.bin_s)) :]
-        total = round(sum(count), 3)
-        return VolumeForecast(
+        total = round(float(count.sum()), 3)
+        summary = VolumeForecast(
             id=output_id("volume_forecast", self._name, series_id, as_of, series.plans),
             series_id=series_id,
             model=MODEL,
             as_of=as_of,
             bin_s=series.bin_s,
-            count=count,
-            low=low,
-            high=high,
+            count=[],
+            low=[],
+            high=[],
             total=total,
             total_low=min(total, round(float(prediction.total_low), 3)),
             total_high=max(total, round(float(prediction.total_high), 3)),
             usual=float(last_day.sum()) / len(last_day),
-            stimulus=prediction.stimulus.round(3).tolist(),
+            stimulus=[],
             planned_bins=prediction.planned_bins,
             hip=HipParameters(*prediction.hip),
         )
+        stimulus = prediction.stimulus.round(3)
+        return SeriesForecast(summary, count=count, low=low, high=high, stimulus=stimulus)
 
     def _score_elapsed(self, series_id: str, series: Series, record: Record, out: Outputs) -> None:
         while record.trials:

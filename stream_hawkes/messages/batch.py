@@ -1,4 +1,4 @@
-"""Outputs in bulk. Those of posts stay columns, and become objects only for whoever reads them."""
+"""Outputs in bulk. The many stay arrays, and become objects only for whoever reads them."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,10 +14,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Batch(Sequence[Message]):
-    """Messages of one type, each about a post."""
+    """Messages of one type, and the id of the post or series that each is about."""
 
     decoder: ClassVar[msgspec.json.Decoder[Any]]
-    post_ids: list[str]
+    subjects: list[str]
 
     @abstractmethod
     def encode(self) -> list[bytes]: ...
@@ -27,7 +27,7 @@ class Batch(Sequence[Message]):
         return self.encode()
 
     def __len__(self) -> int:
-        return len(self.post_ids)
+        return len(self.subjects)
 
     def __iter__(self) -> Iterator[Message]:
         return map(self.decoder.decode, self.json)
@@ -86,7 +86,7 @@ def subjects_of(messages: Iterable[Any]) -> list[str]:
     """The id of each one's post or series, or ""."""
     parts = Messages(messages).parts
     return list(
-        chain.from_iterable(p.post_ids if isinstance(p, Batch) else map(_subject, p) for p in parts)
+        chain.from_iterable(p.subjects if isinstance(p, Batch) else map(_subject, p) for p in parts)
     )
 
 

@@ -1,6 +1,6 @@
 """JSON objects from columns, byte for byte as msgspec writes them from structs.
 
-A post's outputs are mostly lists of numbers, and a Python object for each number costs several
+Outputs are mostly lists of numbers, and a Python object for each number costs several
 times what the forecast does. So those lists go straight from their arrays to text.
 """
 
@@ -17,6 +17,7 @@ from stream_hawkes.packed import Packed
 ANY, WHOLE, TEN_THOUSANDTHS, BOOLEAN = range(4)
 
 _LONGEST_NUMBER = 22
+_LARGEST_DECIMAL = 1e10
 _NEWLINE, _COMMA, _POINT, _ZERO, _OPEN, _CLOSE = b"\n,.0[]"
 _BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
 _encoder = msgspec.json.Encoder()
@@ -53,6 +54,15 @@ def encode_objects(fields: dict[str, Any], lengths: np.ndarray) -> list[bytes]:
     columns = np.array(kinds), text.data, text.ends, numbers, lengths.astype(np.int64)
     _write_objects(fixed.data, fixed.ends, *columns, written, ends)
     return list(Packed(written[: ends[-1]], ends))
+
+
+def encode_decimals(values: np.ndarray) -> msgspec.Raw:
+    """One list of numbers that are not negative and have at most four decimals."""
+    if values.max(initial=0) > _LARGEST_DECIMAL:
+        return msgspec.Raw(_encoder.encode(values.tolist()))
+    room = np.empty(2 + _LONGEST_NUMBER * len(values), np.uint8)
+    size = _write_list(np.rint(values * 10_000).astype(np.int64), TEN_THOUSANDTHS, room)
+    return msgspec.Raw(room[:size].tobytes())
 
 
 def _parts(fields: dict[str, Any]) -> Iterator[bytes | list[Any] | Lists]:
@@ -109,7 +119,7 @@ def _write_line(text: np.ndarray, room: np.ndarray) -> int:
     return len(text)
 
 
-@kernel(uses=[packed], inner=True)
+@kernel(uses=[packed], lean=True)
 def _write_list(values: np.ndarray, kind: int, room: np.ndarray) -> int:
     room[0], at = _OPEN, 1
     for value in values:

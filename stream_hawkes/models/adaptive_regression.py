@@ -38,7 +38,11 @@ _STEP = 1.2
 _SMOOTHING = 0.2
 
 
-@kernel
+# Sums may be reordered, so that they can use SIMD.
+_fast = kernel(fastmath={"reassoc", "contract"})
+
+
+@_fast
 def predict(
     weights: np.ndarray,
     quantiles: np.ndarray,
@@ -101,7 +105,7 @@ def chance_above(final: np.ndarray, log_to_come: float) -> float:
     return 1 / (1 + math.exp(min(_line_through(final, _LOG_ODDS, log_to_come), 50.0)))
 
 
-@kernel
+@_fast
 def learn(
     weights: np.ndarray,
     quantiles: np.ndarray,
@@ -157,7 +161,7 @@ def learn(
             weights[row, j] -= importance * slopes[row] * direction[j]
 
 
-@kernel
+@_fast
 def _solve(information: np.ndarray, features: np.ndarray) -> np.ndarray:
     """(information + prior)⁻¹ features, by Cholesky. `information` is a packed lower triangle."""
     lower, solution = np.empty((_FEATURES, _FEATURES)), np.empty(_FEATURES)

@@ -160,7 +160,8 @@ class Batches(ConsumerRebalanceListener):
                 if parcels := intake.read(role, records, time.time()):
                     outgoing[intake, role] += parcels
                 room -= len(records)
-            timeout_ms = 0
+            # A backlog comes in small fetches, but costs less in large steps.
+            timeout_ms = POLL_MS // 5 if any(map(Intake.has_backlog, intakes.values())) else 0
 
         for number in self._reading:
             for cursor in intakes[number].cursors.values():

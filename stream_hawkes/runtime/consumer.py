@@ -40,7 +40,6 @@ def new_consumer(settings: Settings) -> AIOKafkaConsumer:
         session_timeout_ms=session_ms,
         heartbeat_interval_ms=min(1000, session_ms // 4),
         fetch_max_wait_ms=POLL_MS,
-        max_partition_fetch_bytes=6 << 20,
         metadata_max_age_ms=30_000,
         # Only a mark: other consumers in this process stay as they are.
         value_deserializer=_FetchResult,

@@ -23,6 +23,7 @@ from stream_hawkes.runtime.sender import Parcel
 from stream_hawkes.runtime.topics import INPUT_ROLES, NATIVE_HEADER
 from stream_hawkes.settings import Settings
 
+_BACKLOG = 2000  # messages
 LANE_ROLES = ("events", "volumes")
 Marks = dict[str, Mark]  # by role
 
@@ -199,6 +200,12 @@ class Intake:
     def is_out_of_touch(self, now: float) -> bool:
         """Whether Kafka has not answered lately, so that the lag is not known."""
         return now - self.cursors["events"].fetched_at > STALE_S
+
+    def has_backlog(self) -> bool:
+        return any(
+            cursor.end - cursor.offset > _BACKLOG and not self.is_full(role)
+            for role, cursor in self.cursors.items()
+        )
 
     def is_full(self, role: str) -> bool:
         if role in self._lanes:

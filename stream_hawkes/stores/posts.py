@@ -1,8 +1,13 @@
 """Reading one live post from a store, whoever owns it."""
 
-from stream_hawkes.engine.post_rows import Description, StoredPost, page_key, read_post
+from stream_hawkes.engine.post_rows import (
+    Description,
+    StoredPost,
+    page_key,
+    read_description,
+    read_post,
+)
 from stream_hawkes.engine.routing import partition_of
-from stream_hawkes.engine.state import row_decoder
 from stream_hawkes.models.history import Cascade
 from stream_hawkes.stores.protocol import Store
 
@@ -20,4 +25,4 @@ async def read_live_post(
     if len(pages) < len(page_keys):
         return None  # it finished between the two reads
     [said] = await store.get(partition, "descriptions", [post_id])
-    return post, post.cascade(pages), row_decoder(Description)(said) if said else Description()
+    return post, post.cascade(pages), read_description(said) if said else Description()

@@ -110,11 +110,13 @@ class RedisStore:
             raise FencedOut
 
     async def commit(self, fence: Fence, changes: Changes) -> Fence:
-        tables, pieces = [], []
+        tables: list[Any] = []
+        pieces: list[Any] = []
         for table, change in changes.items():
-            parts = [Packed.of(part) for part in (change.deleted, change.keys, change.values)]
-            tables.append((table, *(part.sizes().tolist() for part in parts)))
-            pieces += [part.data.data for part in parts]
+            parts = change.deleted, change.keys, change.values
+            tables.append((table, *map(_sizes, parts)))
+            for part in parts:
+                pieces += [part.data.data] if isinstance(part, Packed) else part
         keys = [self.key(fence.partition, table) for table in ("fence", *changes)]
         result = await self._client.eval(
             _COMMIT,
@@ -166,3 +168,7 @@ class RedisStore:
             f"evicted, deleted or edited. Delete every key that starts with {self._name}: to "
             "rebuild the state from Kafka."
         )
+
+
+def _sizes(strings: Sequence[bytes]) -> list[int]:
+    return strings.sizes().tolist() if isinstance(strings, Packed) else list(map(len, strings))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_hawkes.engine.series_forecaster import Latest
+from stream_hawkes.engine.series_forecaster import Latest, SeriesForecast
 from stream_hawkes.engine.series_rows import Series, page_keys, read_pages
 from stream_hawkes.engine.state import row_decoder
 from stream_hawkes.messages.volumes import VolumeForecast
@@ -42,5 +42,5 @@ async def read_series(
         series.start_of(start),
         await column(f"{name}_counts"),
         await column(f"{name}_stimulus"),
-        row_decoder(VolumeForecast)(row_decoder(Latest)(latest).message) if latest else None,
+        SeriesForecast.decoder.decode(row_decoder(Latest)(latest).message) if latest else None,
     )

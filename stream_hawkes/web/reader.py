@@ -10,7 +10,13 @@ from typing import Any, TypeVar, cast
 from stream_hawkes.engine.board import RANKINGS, Ranking
 from stream_hawkes.engine.post_forecasts import PostForecasts
 from stream_hawkes.engine.post_records import read_forecasts
-from stream_hawkes.engine.post_rows import DELETED, Description, StoredPost, read_post
+from stream_hawkes.engine.post_rows import (
+    DELETED,
+    Description,
+    StoredPost,
+    read_description,
+    read_post,
+)
 from stream_hawkes.engine.progress import Progress
 from stream_hawkes.engine.routing import partitions_of
 from stream_hawkes.engine.state import row_decoder
@@ -106,7 +112,8 @@ class Reader:
         return found
 
     async def descriptions(self, post_ids: Sequence[str]) -> dict[str, Description]:
-        return defaultdict(Description, await self.rows("descriptions", Description, post_ids))
+        rows = await self.raw("descriptions", post_ids)
+        return defaultdict(Description, {key: read_description(row) for key, row in rows.items()})
 
     async def ranked(self, table: str) -> list[str]:
         """The ids on all partitions' boards, by expected growth."""
