@@ -10,11 +10,14 @@ from stream_hawkes.settings import Settings
 def worker(settings: Settings) -> None:
     """Forecast from Kafka, with state in Redis. Start more to share the work."""
     import asyncio
+    import faulthandler
     import logging
 
     from stream_hawkes.runtime.logs import configure_logging
 
     configure_logging(settings)
+    # A crash in compiled code would otherwise leave nothing in the log.
+    faulthandler.enable(2)
     from stream_hawkes.runtime.worker import run_worker
 
     try:

@@ -37,6 +37,7 @@ CLOCK_SKEW_S = 60.0  # a forward this much before its post counts at age 0
 UNFITTED_RATE_PER_H = 6.0
 
 _TICKS_PER_MIN = 60 * history.TICKS_PER_S
+_LAST_PAGE = history.CAPACITY // PAGE - 1
 
 # What became of a row
 COUNTED, CONFLICTING, OLD_POST, REPEATED, TOO_LATE, BEFORE_POST = range(6)
@@ -236,6 +237,7 @@ def _add_forward(post: Any, event: Any, arena: np.ndarray, clock: np.ndarray) ->
         arena[post.block_at : post.block_at + history.CAPACITY], forwards, age_ticks
     )
     post.changed_pages |= ~np.uint64(0) if index < 0 else np.uint64(1) << np.uint64(index // PAGE)
+    post.changed_pages |= np.uint64(forwards >= history.CAPACITY) << np.uint64(_LAST_PAGE)
     post.forwards += 1
     clock[0].wakings += forwards == 0 or event.time - post.rate_at > event_time.REST_S
     if age_ticks <= AUDIENCE_TICKS and not math.isnan(event.followers):

@@ -1,6 +1,7 @@
 """What happens to the posts that are due: forecasts, learning, evaluations and breakouts."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -56,6 +57,7 @@ class PostForecaster:
         """Refits publish a forecast, probes look for a breakout, and reviews score the 6 h
         forecast so far. The review at 48 h scores all forecasts, teaches, and ends the post."""
         if self._publishes_sehp:
+            # Its intervals rest on the fit, so probes need one too.
             post_views.fit(views.rows, views.cascades)
         forecasts, taught = self._predict_and_learn(views.rows, views.cascades)
         scored, reviewed = self._records.update(views, forecasts)
@@ -68,14 +70,9 @@ class PostForecaster:
             out.scores += evaluations.sums()
         for comparison in self._norms.rank(views.rows, forecasts, taught, self._records.standings):
             row = comparison.row
-            self._breakouts.check(
-                views[row],
-                views.rows["purpose"][row],
-                forecasts[row],
-                comparison,
-                lambda row=row: self._message(views, row, forecasts[row : row + 1]),  # type: ignore[misc]
-                out,
-            )
+            message = partial(self._message, views, row, forecasts[row : row + 1])
+            purpose = views.rows["purpose"][row]
+            self._breakouts.check(views[row], purpose, forecasts[row], comparison, message, out)
 
     def forecast(self, views: Views) -> PostForecasts:
         """For probes, at any age and any count. Changes nothing else."""

@@ -29,6 +29,7 @@ VIEW = np.dtype(
         ("author", "u8"),
         *FIT_FIELDS,  # NaN until `fit`
         ("step_h", "f8"),
+        ("on_step", "f8"),
         ("start", "i8"),  # its Cascade is in these columns of `Views.cascades`
         ("end", "i8"),
         ("slot", "i8"),
@@ -41,6 +42,7 @@ VIEW = np.dtype(
     align=True,
 )
 AGES, COUNTS, WIDTHS = range(3)
+_FIELDS = VIEW.names or ()
 
 
 class PostView(msgspec.Struct, gc=False):
@@ -63,15 +65,17 @@ class Views:
     description: Callable[[int, int], Description]  # of a slot and its `described_by`
 
     def __getitem__(self, index: int) -> PostView:
-        posted_at, age_h, observed, *_, step_h, start, end, slot, described_by, _, partial, _ = (
-            self.rows.item(index)
+        row = dict(zip(_FIELDS, self.rows.item(index), strict=True))
+        ages_h, counts, widths_h = self.cascades[:, row["start"] : row["end"]].copy()
+        return PostView(
+            self.post_ids[index],
+            row["posted_at"],
+            row["age_h"],
+            row["observed"],
+            Cascade(ages_h, counts, widths_h, row["step_h"], row["on_step"]),
+            row["partial"],
+            self.description(row["slot"], row["described_by"]),
         )
-        ages_h, counts, widths_h = self.cascades[:, start:end].copy()
-        cascade, said = (
-            Cascade(ages_h, counts, widths_h, step_h),
-            self.description(slot, described_by),
-        )
-        return PostView(self.post_ids[index], posted_at, age_h, observed, cascade, partial, said)
 
 
 def new_buffers() -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +104,7 @@ def take(
     """Fill `views[taken]` with the post as it was at that age."""
     view, post = views[taken], posts[slot]
     start = view.start = views[taken - 1].end if taken else 0
-    groups, view.observed, view.step_h = history.read_into(
+    groups, view.observed, view.step_h, view.on_step = history.read_into(
         arena[post.block_at :],
         int64(post.forwards),
         age_ticks,
@@ -129,5 +133,6 @@ def fit(views: np.ndarray, cascades: np.ndarray) -> None:
                 cascades[COUNTS, view.start : view.end],
                 cascades[WIDTHS, view.start : view.end],
                 view.step_h,
+                view.on_step,
                 view.age_h,
             )

@@ -72,10 +72,10 @@ class Messages(Sequence[Message]):
 
 
 def as_json(messages: Iterable[Any]) -> list[bytes]:
-    parts = Messages(messages).parts
-    return list(
-        chain.from_iterable(p.json if isinstance(p, Batch) else map(_encode, p) for p in parts)
-    )
+    encoded: list[bytes] = []
+    for part in Messages(messages).parts:
+        encoded += part.json if isinstance(part, Batch) else map(_encode, part)
+    return encoded
 
 
 def as_json_lines(messages: Iterable[Any]) -> bytes:
@@ -84,10 +84,10 @@ def as_json_lines(messages: Iterable[Any]) -> bytes:
 
 def subjects_of(messages: Iterable[Any]) -> list[str]:
     """The id of each one's post or series, or ""."""
-    parts = Messages(messages).parts
-    return list(
-        chain.from_iterable(p.subjects if isinstance(p, Batch) else map(_subject, p) for p in parts)
-    )
+    subjects: list[str] = []
+    for part in Messages(messages).parts:
+        subjects += part.subjects if isinstance(part, Batch) else map(_subject, part)
+    return subjects
 
 
 def _subject(message: Any) -> str:

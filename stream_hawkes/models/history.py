@@ -30,9 +30,11 @@ _BIN_EDGES = np.concatenate(
         TICKS_PER_S * np.arange(12 * 3600, LIFETIME_H * 3600 + 61, 60),
     ]
 )
-# After the bins: every age is the anchor plus a multiple of the step, such as a whole second.
-# Ties do not excite each other, so a fit depends on the step even where bins are far wider.
-_ANCHOR, _STEP = CAPACITY - 2, CAPACITY - 1
+# Ties do not excite each other, so a fit depends on how times were rounded, even where bins are
+# far wider. After the bins: every age is the anchor plus a multiple of the step, and this many
+# are a whole number of seconds, and of minutes, from the anchor.
+_ANCHOR, _STEP, _ON_SECONDS, _ON_MINUTES = range(CAPACITY - 4, CAPACITY)
+_TICKS_PER_MIN = 60 * TICKS_PER_S
 
 
 class Cascade(NamedTuple):
@@ -46,6 +48,7 @@ class Cascade(NamedTuple):
     widths_h: np.ndarray
     # The spacing of the ages that a bin's forwards can have, back from its end. 0 means any.
     step_h: float = 0.0
+    on_step: float = 1.0  # the share of the forwards that keep to it
 
     def count_by(self, ages_h: ArrayLike) -> np.ndarray:
         totals = np.zeros(len(self.counts) + 1)
@@ -81,34 +84,54 @@ def cascade_of(times: ArrayLike, end: float) -> Cascade:
 
 @kernel
 def record(block: np.ndarray, forwards: int, age_ticks: int) -> int:
-    """Add to a block that holds `forwards`. Returns the index changed, or -1 if several were."""
+    """Add to a block that holds `forwards`. Returns the index changed, or -1 if all were.
+
+    Once it holds bins, its last four entries may change too.
+    """
     if forwards < CAPACITY:
         block[forwards] = age_ticks
         return forwards
     if forwards == CAPACITY:
         listed = block[:CAPACITY].copy()
         block[:CAPACITY] = 0
-        block[_ANCHOR] = age_ticks
+        block[_ANCHOR] = _most_typical(listed)
         for age in listed:
-            _count_in_bin(block, np.int64(age))
-    index = _count_in_bin(block, np.int64(age_ticks))
+            _count_in_bin(block, int64(age))
+    index = _count_in_bin(block, int64(age_ticks))
     return index if forwards > CAPACITY else -1
 
 
+@kernel
+def _most_typical(ages_ticks: np.ndarray) -> int:
+    """An age with the commonest fraction of a second and, among those, second of the minute."""
+    by_fraction, by_second = np.zeros(TICKS_PER_S, np.int64), np.zeros(60, np.int64)
+    typical = ages_ticks[0]
+    for age in ages_ticks:
+        by_fraction[age % TICKS_PER_S] += age > 0
+        if by_fraction[age % TICKS_PER_S] > by_fraction[typical % TICKS_PER_S]:
+            typical = age
+    for age in ages_ticks:
+        if age % TICKS_PER_S == typical % TICKS_PER_S:
+            by_second[age // TICKS_PER_S % 60] += 1
+            if by_second[age // TICKS_PER_S % 60] > by_second[typical // TICKS_PER_S % 60]:
+                typical = age
+    return int64(typical)
+
+
 @kernel(inner=True)
-def _count_in_bin(block: np.ndarray, age_ticks: np.int64) -> int:
+def _count_in_bin(block: np.ndarray, age_ticks: int) -> int:
     index = _bin_of(age_ticks)
     block[index] += 1
-    step, offset = np.int64(block[_STEP]), abs(age_ticks - np.int64(block[_ANCHOR]))
     # A forward that was stamped before its post counts at age 0, which may be off the steps.
-    if step == 1 or age_ticks == 0 or (offset % step if step else offset) == 0:
-        return index
-    block[_STEP] = math.gcd(step, offset)
-    return -1
+    offset = abs(age_ticks - int64(block[_ANCHOR])) if age_ticks else 0
+    block[_STEP] = math.gcd(int64(block[_STEP]), offset) if block[_STEP] != 1 else 1
+    block[_ON_SECONDS] += offset % TICKS_PER_S == 0
+    block[_ON_MINUTES] += offset % _TICKS_PER_MIN == 0
+    return index
 
 
 @kernel(inner=True)
-def _bin_of(age_ticks: int | np.int64) -> int:
+def _bin_of(age_ticks: int) -> int:
     low, high = 0, len(_BIN_EDGES) - 1
     while low < high:
         middle = (low + high) // 2
@@ -128,7 +151,9 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
         return
     counts = block[:CAPACITY].copy()
     block[:_ANCHOR] = 0
-    block[_ANCHOR] = (counts[_ANCHOR] + ticks) % max(np.int64(counts[_STEP]), 1)
+    period = max(int64(counts[_STEP]), 1)
+    period *= _TICKS_PER_MIN // math.gcd(period, int64(_TICKS_PER_MIN))
+    block[_ANCHOR] = min((counts[_ANCHOR] + ticks) % period, _BIN_EDGES[-1])
     for index in range(len(_BIN_EDGES)):
         # Spread each bin over those that it now overlaps: whole bins would leave a comb.
         end = _BIN_EDGES[index] + ticks
@@ -144,8 +169,8 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
 def read(block: np.ndarray, forwards: int, age_ticks: int) -> Cascade:
     """The forwards aged at most `age_ticks`."""
     columns = np.empty((3, min(forwards, CAPACITY)))
-    groups, _, step_h = read_into(block, forwards, age_ticks, *columns)
-    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups], step_h)
+    groups, _, *steps = read_into(block, forwards, age_ticks, *columns)
+    return Cascade(columns[0, :groups], columns[1, :groups], columns[2, :groups], *steps)
 
 
 @kernel(lean=True)
@@ -156,34 +181,48 @@ def read_into(
     ages_h: np.ndarray,
     counts: np.ndarray,
     widths_h: np.ndarray,
-) -> tuple[int, int, float]:
-    """Fill a Cascade's columns. Returns their length, the forwards in them and the step."""
+) -> tuple[int, int, float, float]:
+    """Fill a Cascade's columns. Returns their length, their forwards and its other fields."""
     if forwards > CAPACITY:
-        return _read_bins(block, age_ticks, ages_h, counts, widths_h)
+        return _read_bins(block, forwards, age_ticks, ages_h, counts, widths_h)
     observed = 0
     for index in range(forwards):
         if block[index] <= age_ticks:
             ages_h[observed] = block[index] / TICKS_PER_H
             observed += 1
     _sort(ages_h[:observed])
-    return _group_ties(ages_h[:observed], counts, widths_h), observed, 0.0
+    return _group_ties(ages_h[:observed], counts, widths_h), observed, 0.0, 1.0
 
 
 @kernel(inner=True)
 def _read_bins(
-    block: np.ndarray, age_ticks: int, ages_h: np.ndarray, counts: np.ndarray, widths_h: np.ndarray
-) -> tuple[int, int, float]:
-    anchor, step = int64(block[_ANCHOR]), max(int64(block[_STEP]), 1)
+    block: np.ndarray,
+    forwards: int,
+    age_ticks: int,
+    ages_h: np.ndarray,
+    counts: np.ndarray,
+    widths_h: np.ndarray,
+) -> tuple[int, int, float, float]:
+    anchor, step, on_step = int64(block[_ANCHOR]), max(int64(block[_STEP]), 1), 1.0
+    # A few precise times must not hide that the others were rounded.
+    if step < _TICKS_PER_MIN and block[_ON_MINUTES] > forwards / 2:
+        step, on_step = _TICKS_PER_MIN, block[_ON_MINUTES] / forwards
+    elif step < TICKS_PER_S / 50 and block[_ON_SECONDS] > forwards / 25:
+        step, on_step = TICKS_PER_S, block[_ON_SECONDS] / forwards
     groups = observed = 0
     for index in range(_bin_of(age_ticks) + 1):
         if block[index]:
             start, end = _BIN_EDGES[max(index - 1, 0)], min(_BIN_EDGES[index], age_ticks)
             first, last = start + 1 + (anchor - start - 1) % step, end - (end - anchor) % step
-            ages_h[groups] = (last if last >= first else end) / TICKS_PER_H
-            widths_h[groups] = (last - first + step if last > first else 0) / TICKS_PER_H
+            width = last - first + step
+            if last < first:
+                last, width = end, end - start
+            elif step > end - start or (last == first and on_step == 1):
+                width = 0
+            ages_h[groups], widths_h[groups] = last / TICKS_PER_H, width / TICKS_PER_H
             counts[groups] = block[index]
             groups, observed = groups + 1, observed + int64(block[index])
-    return groups, observed, step / TICKS_PER_H
+    return groups, observed, step / TICKS_PER_H, on_step
 
 
 @kernel(inner=True)

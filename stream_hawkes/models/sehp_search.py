@@ -32,7 +32,12 @@ _fast = kernel(fastmath=True, inner=True)
 
 @kernel
 def maximise_likelihood(
-    ages: np.ndarray, counts: np.ndarray, widths: np.ndarray, step: float, end: float
+    ages: np.ndarray,
+    counts: np.ndarray,
+    widths: np.ndarray,
+    step: float,
+    on_step: float,
+    end: float,
 ) -> tuple[float, float, float, float, float, int]:
     """v, α, β, the log-likelihood, the rate just after `end`, and N, for a Cascade's columns."""
     if end <= 0:
@@ -47,13 +52,17 @@ def maximise_likelihood(
         work[_COUNT, padding + i] = counts[i]
         work[_WIDTH, padding + i] = widths[i] / end
         forwards += counts[i]
-        exposure += counts[i] * (end - ages[i] + max(widths[i] - step, 0.0) / 2) / end
+        exposure += (
+            counts[i]
+            * (end - ages[i] + (widths[i] - step * _share_on(widths[i], step, on_step)) / 2)
+            / end
+        )
         binned |= widths[i] > 0
         previous = ages[i]
     if forwards == 0:
         return 0.0, 0.0, SLOWEST_DECAY / end, 0.0, 0.0, 0
 
-    post = (forwards, exposure, (end - previous) / end, step / end, binned)
+    post = (forwards, exposure, (end - previous) / end, step / end, on_step, binned)
     scan = np.empty((3, 4 * _COARSE_POINTS - 3))
     log_likelihood, beta, _, v, alpha, intensity = _highest_peak(work, post, scan)
     log_likelihood -= forwards * math.log(end)
@@ -136,10 +145,10 @@ def _climb(work: np.ndarray, post: tuple, bracket: tuple, heights: tuple, best: 
 @_fast
 def _profile(work: np.ndarray, post: tuple, log_beta: float, share: float) -> tuple:
     """(log-likelihood, β, share, v, α, intensity) at the best share, with `end` as the unit."""
-    forwards, exposure, silence, step, binned = post
+    forwards, exposure, silence, step, on_step, binned = post
     beta = math.exp(log_beta)
     if binned:
-        log_likelihood, excitation = _excite_bins(work, beta, step)
+        log_likelihood, excitation = _excite_bins(work, beta, step, on_step)
     else:
         log_likelihood, excitation = _excite_points(work, beta)
     excitation *= _exp_minus(beta * silence)
@@ -155,7 +164,7 @@ def _profile(work: np.ndarray, post: tuple, log_beta: float, share: float) -> tu
         rate = v * work[_FROM_POST, i] + alpha * work[_FROM_FORWARDS, i]
         log_likelihood += work[_COUNT, i] * _log(rate)
     if binned:
-        log_likelihood -= _lost_to_ripple(work, v, alpha, beta, step)
+        log_likelihood -= _lost_to_ripple(work, v, alpha, beta, step, on_step)
     return log_likelihood - forwards, beta, share, v, alpha, v * post_left + alpha * excitation
 
 
@@ -178,7 +187,7 @@ def _excite_points(work: np.ndarray, beta: float) -> tuple[float, float]:
 
 
 @_fast
-def _excite_bins(work: np.ndarray, beta: float, step: float) -> tuple[float, float]:
+def _excite_bins(work: np.ndarray, beta: float, step: float, on_step: float) -> tuple[float, float]:
     """The same sums as means over each bin, whose forwards fall at random on its steps."""
     from_post, from_forwards, log_decay = 1.0, 0.0, 0.0
     width = -1.0
@@ -186,7 +195,12 @@ def _excite_bins(work: np.ndarray, beta: float, step: float) -> tuple[float, flo
     for i in range(work.shape[1]):
         if abs(work[_WIDTH, i] - width) > 1e-9 * width:
             width = work[_WIDTH, i]
+            share = _share_on(width, step, on_step)
             across, outflow, inflow, within = _bin_means(beta * width, beta * step)
+            _, outflow_off, inflow_off, within_off = _bin_means(beta * width, 0.0)
+            outflow = outflow_off + share * (outflow - outflow_off)
+            inflow = inflow_off + share * (inflow - inflow_off)
+            within = within_off + share**2 * (within - within_off)
         count, exponent = work[_COUNT, i], beta * work[_GAP, i]
         decay = _exp_minus(exponent)
         log_decay -= max(exponent - _MAX_EXPONENT, 0.0)
@@ -196,6 +210,12 @@ def _excite_bins(work: np.ndarray, beta: float, step: float) -> tuple[float, flo
         from_post = from_post * across + _NEGLIGIBLE
         from_forwards = from_forwards * across + count * outflow
     return log_decay, from_forwards
+
+
+@_fast
+def _share_on(width: float, step: float, on_step: float) -> float:
+    """Of a bin's forwards, on the steps. One narrower than a step lies between two."""
+    return on_step if width > 0.999 * step else 0.0
 
 
 @_fast
@@ -211,7 +231,9 @@ def _bin_means(width: float, step: float) -> tuple[float, float, float, float]:
 
 
 @_fast
-def _lost_to_ripple(work: np.ndarray, v: float, alpha: float, beta: float, step: float) -> float:
+def _lost_to_ripple(
+    work: np.ndarray, v: float, alpha: float, beta: float, step: float, on_step: float
+) -> float:
     """Within a bin the rate jumps and fades, so its mean log is below the log of its mean.
 
     Without this, bins would favour a fast decay.
@@ -222,8 +244,9 @@ def _lost_to_ripple(work: np.ndarray, v: float, alpha: float, beta: float, step:
         jump = alpha / (v * work[_FROM_POST, i] + alpha * work[_FROM_FORWARDS, i])
         drift = others * jump - beta * width
         variance = others * jump * jump / (6 + 2 * beta * width) + drift * drift / 12
-        if width > step:
-            lost += work[_COUNT, i] * _log(1 + variance * (1 - (step / width) ** 2)) / 2
+        if width > 0:
+            tied = _share_on(width, step, on_step) * (step / width) ** 2
+            lost += work[_COUNT, i] * _log(1 + variance * max(1 - tied, 0.0)) / 2
     return lost
 
 

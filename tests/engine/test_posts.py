@@ -152,7 +152,7 @@ def test_a_post_with_ten_million_forwards_keeps_at_most_64_kib_and_exact_counts(
         assert forecast.observed == np.searchsorted(ages, forecast.age_h * HOUR, "right")
 
     running.feed(forwards("viral", [ages[-1]]))
-    assert sum(map(len, running.changes["pages"].values)) <= 512
+    assert sum(map(len, running.changes["pages"].values)) <= 1024
 
 
 def test_posted_at_may_come_in_a_post_message_before_or_after_the_forwards():
