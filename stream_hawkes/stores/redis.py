@@ -48,11 +48,10 @@ for i, change in ipairs(tables) do
   if redis.call('HLEN', KEYS[i + 1]) ~= size then return 'damaged ' .. change[1] end
 end
 
--- All keys and values come as one string, which costs the client far less than arguments do.
--- A table's part of it has the deleted keys, then the keys to set, then their values.
-local packed, at = ARGV[5], 1
-local function cut(lengths)
-  local strings = {}
+-- A table's deleted keys, keys and values each come as one string, which costs the client far less
+-- than an argument for each.
+local function cut(packed, lengths)
+  local strings, at = {}, 1
   for i, length in ipairs(lengths) do
     strings[i] = string.sub(packed, at, at + length - 1)
     at = at + length
@@ -60,9 +59,8 @@ local function cut(lengths)
   return strings
 end
 for i, change in ipairs(tables) do
-  local deleted = cut(change[2])
-  local keys = cut(change[3])
-  local values = cut(change[4])
+  local deleted = cut(ARGV[3 * i + 2], change[2])
+  local keys, values = cut(ARGV[3 * i + 3], change[3]), cut(ARGV[3 * i + 4], change[4])
   for first = 1, #deleted, 2000 do
     redis.call('HDEL', KEYS[i + 1], unpack(deleted, first, math.min(first + 1999, #deleted)))
   end
@@ -110,13 +108,12 @@ class RedisStore:
             raise FencedOut
 
     async def commit(self, fence: Fence, changes: Changes) -> Fence:
-        tables: list[Any] = []
-        pieces: list[Any] = []
+        tables, strings = [], []
         for table, change in changes.items():
-            parts = change.deleted, change.keys, change.values
-            tables.append((table, *map(_sizes, parts)))
-            for part in parts:
-                pieces += [part.data.data] if isinstance(part, Packed) else part
+            parts = [Packed.of(part) for part in (change.deleted, change.keys, change.values)]
+            tables.append((table, *(part.sizes().tolist() for part in parts)))
+            # redis-py copies bytes twice more, but sends a view as it is.
+            strings += [part.data.data for part in parts]
         keys = [self.key(fence.partition, table) for table in ("fence", *changes)]
         result = await self._client.eval(
             _COMMIT,
@@ -126,8 +123,7 @@ class RedisStore:
             fence.commits,
             fence.commits + 1,
             msgspec.msgpack.encode(tables),
-            # redis-py copies bytes twice more, but sends a view as it is.
-            memoryview(b"".join(pieces)),
+            *strings,
         )
         if result == b"fenced":
             raise FencedOut
@@ -168,7 +164,3 @@ class RedisStore:
             f"evicted, deleted or edited. Delete every key that starts with {self._name}: to "
             "rebuild the state from Kafka."
         )
-
-
-def _sizes(strings: Sequence[bytes]) -> list[int]:
-    return strings.sizes().tolist() if isinstance(strings, Packed) else list(map(len, strings))
