@@ -218,8 +218,11 @@ def memory(stack: Stack, seed: int) -> None:
             deployment.produce(events)
             sent += len(events)
         worker = deployment.start_worker()
+        worker.wait_for("Joining")
+        before = cpu_seconds([worker])
         wait_for_events(deployment, sent)
         deployment.wait_until_caught_up()
+        print(f"{sent:,} events at {sent / (cpu_seconds([worker]) - before):,.0f} per CPU-second")
         live = sum(each.live_posts for each in progress(deployment))
         now_mb, peak_mb = memory_mb(worker)
         redis_mb = deployment.redis.info("memory")["used_memory"] / 1e6
