@@ -29,7 +29,7 @@ class Blobs:
         if self.used + more_bytes > len(self.data):
             slots_kept = np.flatnonzero(self.spans["length"])
             kept = self.take(slots_kept)
-            self.data, self.used = np.empty(3 * (len(kept.data) + more_bytes) // 2, np.uint8), 0
+            self.data, self.used = np.empty(5 * (len(kept.data) + more_bytes) // 4, np.uint8), 0
             self.put(slots_kept, kept)
 
     def put(self, slots: np.ndarray, strings: Packed) -> None:

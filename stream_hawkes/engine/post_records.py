@@ -90,8 +90,10 @@ class PostRecords:
                 setattr(self, name, grown(getattr(self, name), self._ids.slots))
         if forecasts > self._free:
             first = len(self._pool)
-            size = max(first + forecasts, first * 3 // 2)
-            self._pool, self._links = grown(self._pool, size), grown(self._links, size)
+            size = max(first + forecasts, first * 9 // 8)
+            # In place, which moves no bytes of a large array. No view of it outlives a call.
+            self._pool.resize(size, refcheck=False)
+            self._links = grown(self._links, size)
             self._links[first:-1] = np.arange(first + 1, size)
             self._links[-1], self._links[_FREE] = self._links[_FREE], first
             self._free += size - first

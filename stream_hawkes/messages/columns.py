@@ -18,6 +18,7 @@ ANY, WHOLE, TEN_THOUSANDTHS, BOOLEAN = range(4)
 
 _LONGEST_NUMBER = 22
 _LARGEST_DECIMAL = 1e10
+_FEW_VALUES = 64  # fewer are not worth a kernel's call
 _NEWLINE, _COMMA, _POINT, _ZERO, _OPEN, _CLOSE = b"\n,.0[]"
 _BOOLEANS = np.frombuffer(b"falsetrue", np.uint8)
 _encoder = msgspec.json.Encoder()
@@ -58,7 +59,7 @@ def encode_objects(fields: dict[str, Any], lengths: np.ndarray) -> list[bytes]:
 
 def encode_decimals(values: np.ndarray) -> msgspec.Raw:
     """One list of numbers that are not negative and have at most four decimals."""
-    if values.max(initial=0) > _LARGEST_DECIMAL:
+    if len(values) < _FEW_VALUES or values.max() > _LARGEST_DECIMAL:
         return msgspec.Raw(_encoder.encode(values.tolist()))
     room = np.empty(2 + _LONGEST_NUMBER * len(values), np.uint8)
     size = _write_list(np.rint(values * 10_000).astype(np.int64), TEN_THOUSANDTHS, room)

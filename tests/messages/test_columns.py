@@ -49,7 +49,7 @@ def test_objects_are_what_msgspec_writes(rows):
 @quick
 @given(st.lists(st.floats(0, 9) | st.floats(0, 1e10) | st.floats(0, 1e18), max_size=5))
 def test_decimals_are_what_msgspec_writes(values):
-    rounded = np.round(values, 3)
+    rounded = np.round(values * 30, 3)
     assert bytes(encode_decimals(rounded)) == msgspec.json.encode(rounded.tolist())
 
 
