@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_hawkes.packed import Packed
 
-SPAN = np.dtype([("start", "i8"), ("length", "i8")])
+SPAN = np.dtype([("start", "i8"), ("length", "i4")])
 
 
 def grown(array: np.ndarray, size: int) -> np.ndarray:

@@ -106,7 +106,7 @@ def run(
                 post_views.take(views, taken, cascades, posts, slot, arena, ticks, int64(REVIEW))
                 taken += 1
             if age_min == LIFETIME_MIN:
-                blocks.free(arena, post.block_at, int64(post.forwards))
+                blocks.free(arena, int64(post.block_at), int64(post.forwards))
                 post.flags = 0
                 continue
             _schedule(post, slot, heap, ages_min, grace_s, age_min + 0.5)
@@ -231,7 +231,7 @@ def _add_forward(post: Any, event: Any, arena: np.ndarray, clock: np.ndarray) ->
         event.outcome = OLD_POST
         return
     forwards = int64(post.forwards)
-    post.block_at = blocks.make_room(arena, post.block_at, forwards)
+    post.block_at = blocks.make_room(arena, int64(post.block_at), forwards)
     age_ticks = max(_ticks(event.time - post.posted_at), 0)
     index = history.record(
         arena[post.block_at : post.block_at + history.CAPACITY], forwards, age_ticks

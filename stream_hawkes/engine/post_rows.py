@@ -46,9 +46,9 @@ AS_STORED, UNDESCRIBED = -1, -2
 SLOT = np.dtype(
     [
         *_HEADER_FIELDS,
-        ("key_hash", "u8"),
         ("changed_pages", "u8"),
-        ("block_at", "i8"),
+        ("key_hash", "u4"),
+        ("block_at", "u4"),
         ("described_by", "i4"),
         ("stored_pages", "i4"),
     ]

@@ -23,7 +23,7 @@ from stream_hawkes.engine.post_rows import (
 )
 from stream_hawkes.engine.state import Changes, State, TableChanges
 from stream_hawkes.events import Details, Events
-from stream_hawkes.jit import kernel
+from stream_hawkes.jit import int64, kernel
 from stream_hawkes.models import history
 from stream_hawkes.packed import Packed
 
@@ -187,7 +187,7 @@ def _pack(
     for index, slot in enumerate(slots):
         page_at = ends[index] + HEADER_WORDS
         packed.copy(words, slot * _SLOT_WORDS, HEADER_WORDS, rows, ends[index])
-        packed.copy(arena, posts[slot].block_at, ends[index + 1] - page_at, rows, page_at)
+        packed.copy(arena, int64(posts[slot].block_at), ends[index + 1] - page_at, rows, page_at)
 
 
 @kernel(uses=[blocks, packed, post_rows], lean=True)
@@ -202,7 +202,7 @@ def _unpack(
         entries = min(post.forwards, history.CAPACITY)
         post.block_at = blocks.allocate(arena, entries)
         post.stored_pages = max(1, -(-entries // PAGE))
-        packed.copy(rows, at + HEADER_WORDS, entries, arena, post.block_at)
+        packed.copy(rows, at + HEADER_WORDS, entries, arena, int64(post.block_at))
         at += HEADER_WORDS + entries
 
 

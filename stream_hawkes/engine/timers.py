@@ -10,9 +10,8 @@ from stream_hawkes.jit import int64, kernel
 TIMER = np.dtype([("due", "f8"), ("tie", "u4"), ("slot", "i4")])
 
 
-def heap_of(due: np.ndarray, key_hashes: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def heap_of(due: np.ndarray, ties: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """A heap with one timer for each of `slots`."""
-    ties = key_hashes.astype(np.uint32)
     order = np.lexsort((ties, due))
     heap = np.zeros(len(due) + 1024, TIMER)
     heap[0]["slot"] = len(due)
@@ -32,9 +31,8 @@ def next_due(heap: np.ndarray) -> float:
 
 
 @kernel(inner=True)
-def push(heap: np.ndarray, due: float, key_hash: int, slot: int) -> None:
+def push(heap: np.ndarray, due: float, tie: int, slot: int) -> None:
     heap[0].slot += 1
-    tie = np.uint32(key_hash)
     at = int64(heap[0].slot)
     while at > 1 and (due, tie) < (heap[at // 2].due, heap[at // 2].tie):
         heap[at] = heap[at // 2]

@@ -7,7 +7,7 @@ from stream_hawkes.settings.field import duration, one_of, positive_int, setting
 class WorkerSettings:
     """Worker"""
 
-    batch_size: int = setting("30000", positive_int, "Most messages per partition in one commit.")
+    batch_size: int = setting("20000", positive_int, "Most messages per partition in one commit.")
     session_timeout: float = setting(
         "10s", duration, "How long a silent worker keeps its partitions."
     )
