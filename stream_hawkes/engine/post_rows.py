@@ -28,9 +28,9 @@ _HEADER_FIELDS = [
     ("posted_at", "<f8"),
     ("rate_per_h", "<f8"),  # the SEHP intensity just after `rate_at`
     ("rate_at", "<f8"),
-    ("author", "<u8"),  # a hash, or 0
     ("alpha_per_h", "<f4"),
-    ("beta_per_h", "<f4"),
+    ("beta_per_h", "<f4"),  # up to here, users read it: see docs/guarantees.md
+    ("author", "<u8"),  # a hash, or 0
     ("log_followers_sum", "<f4"),  # over the early forwards that state their followers
     ("log_followers_count", "<f4"),
     ("forwards", "<u4"),
@@ -71,9 +71,9 @@ class StoredPost(msgspec.Struct):
     posted_at: float
     rate_per_h: float
     rate_at: float
-    author: int
     alpha_per_h: float
     beta_per_h: float
+    author: int
     log_followers_sum: float
     log_followers_count: float
     forwards: int

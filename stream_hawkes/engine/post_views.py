@@ -85,9 +85,9 @@ def new_buffers() -> tuple[np.ndarray, np.ndarray]:
 
 @kernel(uses=[history], lean=True)
 def has_room(views: np.ndarray, taken: int, cascades: np.ndarray) -> bool:
-    """For two more, which is what one timer needs."""
+    """For three more: one timer may take a review, a refit and its look at later forwards."""
     used = views[taken - 1].end if taken else 0
-    return taken + 2 <= len(views) and used + 2 * CAPACITY <= cascades.shape[1]
+    return taken + 3 <= len(views) and used + 3 * CAPACITY <= cascades.shape[1]
 
 
 @kernel(uses=[history, post_rows], lean=True)

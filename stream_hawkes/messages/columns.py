@@ -58,8 +58,8 @@ def encode_objects(fields: dict[str, Any], lengths: np.ndarray) -> list[bytes]:
 
 
 def encode_decimals(values: np.ndarray) -> msgspec.Raw:
-    """One list of numbers that are not negative and have at most four decimals."""
-    if len(values) < _FEW_VALUES or values.max() > _LARGEST_DECIMAL:
+    """One list of numbers that have at most four decimals."""
+    if len(values) < _FEW_VALUES or not 0 <= values.min() <= values.max() <= _LARGEST_DECIMAL:
         return msgspec.Raw(_encoder.encode(values.tolist()))
     room = np.empty(2 + _LONGEST_NUMBER * len(values), np.uint8)
     size = _write_list(np.rint(values * 10_000).astype(np.int64), TEN_THOUSANDTHS, room)
@@ -147,7 +147,7 @@ def _write_list(values: np.ndarray, kind: int, room: np.ndarray) -> int:
 def _write_whole(value: int, room: np.ndarray) -> int:
     rest, ten = np.uint64(value), np.uint64(10)
     digits, bound = 1, ten
-    while rest >= bound:
+    while rest >= bound and digits < 20:
         digits, bound = digits + 1, bound * ten
     for place in range(digits):
         room[np.uint64(digits - 1 - place)] = np.uint64(_ZERO) + rest % ten

@@ -13,6 +13,7 @@ _HIP_LEADS = (0, 3, 12, 29)
 HIP_BINS_NEEDED = _HIP_LEADS[-1] + 1
 FEATURES = 2 * BANDS + _STIMULUS_BANDS + len(_BLOCK_SPANS) + len(_HIP_LEADS) + 18
 _LARGEST = 6.0
+_SMALLEST_STIMULUS = 1e-100  # counts per unit of a smaller one would overflow
 
 
 @kernel
@@ -41,7 +42,7 @@ def levels(counts: np.ndarray, stimulus: np.ndarray, bins: int) -> tuple[float, 
     """The last level of the counts, that of the stimulus, and the stimulus's smallest step."""
     everything, step = len(counts), np.inf
     for value in stimulus:
-        step = min(step, value) if value > 0 else step
+        step = min(step, value) if value > _SMALLEST_STIMULUS else step
     level = recent_mean(counts, 0, bins, recent_mean(counts, 0, everything, np.inf, 1e-4), 0.5)
     if step == np.inf:
         return level, 0.0, 0.0

@@ -1,7 +1,10 @@
+import struct
+
 import numpy as np
 import pytest
 
 from stream_hawkes import fit_sehp
+from stream_hawkes.engine import post_views
 from stream_hawkes.events import Details, Events
 from tests.streams import (
     HOUR,
@@ -288,3 +291,34 @@ def test_no_forecast_depends_on_later_events():
     early = by_id(replayed(events[events.time <= T0 + 60 * HOUR]), ["forecasts"])
     assert len(early) > 100
     assert early.items() <= whole.items()
+
+
+def test_a_stored_post_begins_with_the_documented_numbers():
+    running = Running()
+    running.feed(post("a", details=Details("ana")), forwards("a", [60]))
+    running.restart()
+    numbers = struct.unpack_from("<dddff", running.stored["posts"][b"a"])
+    assert numbers == (T0, 6, T0 + 60, 6, 6)
+
+
+@pytest.mark.parametrize("sizes", [[12] * 1100, [8190, 8190, 8190, 60_000]])
+def test_timers_that_review_and_refit_stay_within_their_buffers(sizes, monkeypatch):
+    views, cascades = post_views.new_buffers()
+    rooms = [np.zeros(each.nbytes + 100_000, np.uint8) for each in (views, cascades)]
+    guarded = [
+        room[: each.nbytes].view(each.dtype).reshape(each.shape)
+        for room, each in zip(rooms, (views, cascades), strict=True)
+    ]
+    monkeypatch.setattr(post_views, "new_buffers", lambda: guarded)
+    random, running = np.random.default_rng(0), Running()
+    # Each post also has a forward within the grace of its 12 h refit.
+    events = in_time_order(
+        *(
+            forwards(str(n), [*30 * 1400 ** random.random(size), 12 * HOUR + 20], T0 + n / 1000)
+            for n, size in enumerate(sizes)
+        )
+    )
+    running.feed(events[events.time < T0 + 12 * HOUR])
+    running.feed(events[events.time >= T0 + 12 * HOUR], passing_time(13))
+    assert sum(forecast.age_h == 12 for forecast in running.out.forecasts) == len(sizes)
+    assert not any(room[-100_000:].any() for room in rooms)

@@ -205,3 +205,9 @@ async def test_a_stored_series_can_be_read_without_its_engine():
     assert_array_equal(stored.counts, counts[50:])
     assert_array_equal(stored.stimulus, 2.0)
     assert await read_series(store, 0, "tags", "other") is None
+
+
+def test_a_plan_after_a_vanishing_stimulus_gives_a_finite_forecast():
+    past = rows(noise(150), width=900, stimulus=5e-324)
+    stream = fed(past, rows([np.nan] * 50, 150, width=900, stimulus=1.0))
+    assert np.isfinite(stream.forecast().high).all()

@@ -47,9 +47,13 @@ def test_objects_are_what_msgspec_writes(rows):
 
 
 @quick
-@given(st.lists(st.floats(0, 9) | st.floats(0, 1e10) | st.floats(0, 1e18), max_size=5))
+@given(
+    st.lists(
+        st.floats(0, 9) | st.floats(0, 1e10) | st.floats(-1, 1e18) | st.just(np.nan), max_size=5
+    )
+)
 def test_decimals_are_what_msgspec_writes(values):
-    rounded = np.round(values * 30, 3)
+    rounded = np.round(values * 30, 3) + 0.0  # no negative zero
     assert bytes(encode_decimals(rounded)) == msgspec.json.encode(rounded.tolist())
 
 
