@@ -1,7 +1,6 @@
 """What the worker reports about itself, and the checks that it repeats while it runs."""
 
 import asyncio
-import ctypes
 import logging
 import math
 import time
@@ -15,6 +14,7 @@ from aiokafka.errors import IllegalStateError, KafkaError
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.errors import InputError
 from stream_hawkes.formats.tally import Tally
+from stream_hawkes.runtime.memory import return_free_memory
 from stream_hawkes.runtime.owned import OwnedPartition
 from stream_hawkes.runtime.patience import patiently
 from stream_hawkes.runtime.topics import INPUT_ROLES, changed_partitions
@@ -23,9 +23,6 @@ from stream_hawkes.stores.redis import RedisStore
 from stream_hawkes.web.metrics import Metrics
 
 log = logging.getLogger(__name__)
-
-# glibc keeps the holes that growing arrays and large commits leave, unless it is asked.
-_return_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", int)
 
 _CHECK_EVERY_S = 5.0
 _REPORT_EVERY_S = 30.0
@@ -85,7 +82,7 @@ class Oversight:
             self._check_at = now + _CHECK_EVERY_S
             await patiently("check Redis", self._store.require_no_eviction)
             self._share_offsets(owned)
-            _return_free_memory(0)
+            return_free_memory()
             self._require_usable(owned)
         if now >= self._report_at:
             self._report_at = now + _REPORT_EVERY_S

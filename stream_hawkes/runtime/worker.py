@@ -24,6 +24,7 @@ from stream_hawkes.runtime import webhooks
 from stream_hawkes.runtime.batches import Batches
 from stream_hawkes.runtime.connections import faust_options, open_redis
 from stream_hawkes.runtime.consumer import new_consumer
+from stream_hawkes.runtime.memory import reuse_large_buffers
 from stream_hawkes.runtime.oversight import Oversight
 from stream_hawkes.runtime.patience import patiently
 from stream_hawkes.runtime.rules import load_rules
@@ -115,6 +116,7 @@ async def run_worker(settings: Settings) -> None:
         await asyncio.to_thread(warm_up, settings, starting_model, rules)
         # What is loaded by now stays, so the collector need not look at it again.
         gc.freeze()
+        reuse_large_buffers()
         # While the engine runs, each step of a commit or a send waits this long for its turn.
         sys.setswitchinterval(0.001)
 
