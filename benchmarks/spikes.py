@@ -21,6 +21,7 @@ from stream_hawkes.engine.spike_alerts import new_watch, observe
 from stream_hawkes.engine.state import State
 from stream_hawkes.engine.tags import TagCounter
 from stream_hawkes.messages.alerts import Alert
+from stream_hawkes.packed import Packed
 from stream_hawkes.runtime import replay
 from stream_hawkes.runtime.local import LocalEngine
 from stream_hawkes.settings import Settings
@@ -124,7 +125,7 @@ def report_costs() -> None:
     counter, began = TagCounter(0, 1, Settings(), state), time.process_time()
     for at in range(0, rows, batch):
         part, out = slice(at, at + batch), Outputs()
-        counter.add(times[part], times[part], post_ids[part], tags[part], out)
+        counter.add(times[part], times[part], Packed.of_texts(post_ids[part]), tags[part], out)
         counter.advance(times[part][-1], out)
         state.take_changes()
     print(f"Tag counting and commits: {1e6 * (time.process_time() - began) / rows:.2f} µs a row")
