@@ -241,7 +241,8 @@ def _add_forward(post: Any, event: Any, arena: np.ndarray, clock: np.ndarray) ->
     post.forwards += 1
     clock[0].wakings += forwards == 0 or event.time - post.rate_at > event_time.REST_S
     if age_ticks <= AUDIENCE_TICKS and not math.isnan(event.followers):
-        post.log_followers_sum += math.log1p(event.followers)
+        # Rounded so that the sum is exact, and so the same in whatever order forwards come.
+        post.log_followers_sum += np.rint(math.log1p(event.followers) * 2**20) / 2**20
         post.log_followers_count += 1
     _excite(post, event.time, 1.0)
 

@@ -31,7 +31,7 @@ _HEADER_FIELDS = [
     ("alpha_per_h", "<f4"),
     ("beta_per_h", "<f4"),  # up to here, users read it: see docs/guarantees.md
     ("author", "<u8"),  # a hash, or 0
-    ("log_followers_sum", "<f4"),  # over the early forwards that state their followers
+    ("log_followers_sum", "<f8"),  # over the early forwards that state their followers
     ("log_followers_count", "<f4"),
     ("forwards", "<u4"),
     ("next_age_min", "<u2"),  # when its timer is due

@@ -120,7 +120,7 @@ def take(
     view.refitted = post.flags & REFITTED > 0
     view.audience = view.v = view.alpha = view.beta = view.intensity = math.nan
     if age_ticks >= AUDIENCE_TICKS:
-        view.audience = np.float64(post.log_followers_sum) / post.log_followers_count
+        view.audience = post.log_followers_sum / post.log_followers_count
 
 
 @kernel(uses=[sehp_search], lean=True)

@@ -322,3 +322,12 @@ def test_timers_that_review_and_refit_stay_within_their_buffers(sizes, monkeypat
     running.feed(events[events.time >= T0 + 12 * HOUR], passing_time(13))
     assert sum(forecast.age_h == 12 for forecast in running.out.forecasts) == len(sizes)
     assert not any(room[-100_000:].any() for room in rooms)
+
+
+def test_rows_that_change_places_within_the_grace_change_no_forecast():
+    events = simulated(start=T0, hours=100, posts_per_hour=30)
+    events.tags.fill(None)
+    expected = by_id(replayed(events, partitions=3), ["forecasts"])
+    for delays in np.random.default_rng(0).uniform(0, 15, (3, len(events))):
+        shuffled = events[np.argsort(events.time + delays, kind="stable")]
+        assert by_id(replayed(shuffled, partitions=3), ["forecasts"]) == expected
