@@ -6,14 +6,17 @@ from stream_hawkes.runtime.consumer import new_consumer
 from stream_hawkes.runtime.topics import prepare_topics
 from tests.deployment import Deployment
 
+SIZES = (300, 40, 1, 200)
+# Each transaction ends in a marker, which the broker may write after it has answered the commit.
+END = sum(SIZES) + len(SIZES)
+
 
 async def read(consumer, topic, start, most):
     place, records = TopicPartition(topic, 0), []
     async with consumer:
         consumer.assign([place])
         consumer.seek(place, start)
-        end = (await consumer.end_offsets([place]))[place]
-        while await consumer.position(place) < end:
+        while await consumer.position(place) < END:
             more = (await consumer.getmany(timeout_ms=100, max_records=most)).get(place, [])
             assert len(more) <= most
             records += more
@@ -31,7 +34,7 @@ async def test_it_reads_what_a_plain_consumer_reads(
         deployment.client_config | {"transactional.id": name, "compression.type": codec}
     )
     producer.init_transactions()
-    for number, size in enumerate((300, 40, 1, 200)):
+    for number, size in enumerate(SIZES):
         producer.begin_transaction()
         for row in range(size):
             value = None if row == 7 else f"message {row} of transaction {number}"
