@@ -71,7 +71,7 @@ class Events:
         return replace(self, key=Packed.of_texts(self.key), event_id=Packed.of_texts(self.event_id))
 
     def parts(self, rows: int = 20_000) -> Iterator[Self]:
-        """Slices small enough for their outputs to be used while still in the processor's cache."""
+        """Slices that bound how many outputs are held at once."""
         if len(self) <= rows:
             return iter([self] if len(self) else [])
         return (self[start : start + rows] for start in range(0, len(self), rows))

@@ -36,7 +36,6 @@ CLOCK_SKEW_S = 60.0  # a forward this much before its post counts at age 0
 # Until its first fit, a post's intensity is a ten-minute moving average.
 UNFITTED_RATE_PER_H = 6.0
 
-_TICKS_PER_MIN = 60 * history.TICKS_PER_S
 _LAST_PAGE = history.CAPACITY // PAGE - 1
 
 # What became of a row
@@ -101,7 +100,7 @@ def run(
             changed[slot] = True
             mark_if_partial(posts, slot, clock, due - grace_s)
             age_min = int64(post.next_age_min)
-            ticks = age_min * _TICKS_PER_MIN
+            ticks = age_min * history.TICKS_PER_MIN
             if post.flags & FOLLOWED and age_min in REVIEW_AGES_MIN:
                 post_views.take(views, taken, cascades, posts, slot, arena, ticks, int64(REVIEW))
                 taken += 1
@@ -280,7 +279,7 @@ def _refit(
     post.rate_per_h, post.rate_at = view.intensity, post.posted_at + 3600 * view.age_h
     if post.forwards > view.observed:
         # Forwards that came within the grace. Their view is not kept.
-        whole_life = int64(LIFETIME_MIN * _TICKS_PER_MIN)
+        whole_life = int64(LIFETIME_MIN * history.TICKS_PER_MIN)
         post_views.take(views, taken + 1, cascades, posts, slot, arena, whole_life, int64(PROBE))
         for group in range(views[taken + 1].start, views[taken + 1].end):
             age_h = cascades[AGES, group]

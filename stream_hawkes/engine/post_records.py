@@ -11,6 +11,7 @@ import numpy as np
 from stream_hawkes import packed
 from stream_hawkes.engine import post_forecasts, post_views
 from stream_hawkes.engine.blobs import grown
+from stream_hawkes.engine.ingest import REVIEW_AGES_MIN
 from stream_hawkes.engine.post_forecasts import FORECAST
 from stream_hawkes.engine.post_ids import PostIds
 from stream_hawkes.engine.post_views import REFIT, REVIEW, Views
@@ -35,7 +36,6 @@ REVIEWED = np.dtype([("row", "i8"), ("after_h", "i8")])
 
 _FREE = 0  # this entry of the pool holds no forecast, and links to the first free one
 _STANDING_BYTES, _FORECAST_BYTES = STANDING.itemsize, FORECAST.itemsize
-_MOST_REVIEWS = 3
 
 
 def read_forecasts(row: bytes) -> np.ndarray:
@@ -68,7 +68,7 @@ class PostRecords:
         rows, slots = views.rows, views.rows["slot"]
         refits = int((rows["purpose"] == REFIT).sum())
         self._reserve(refits)
-        most = int(self.standings["forecasts"][slots].sum()) + _MOST_REVIEWS * refits
+        most = int(self.standings["forecasts"][slots].sum()) + len(REVIEW_AGES_MIN) * refits
         scored, reviewed = np.empty(most, FORECAST), np.empty(most, REVIEWED)
         count, freed = _update(rows, forecasts, *self._arrays(), self._pool, scored, reviewed)
         self._free += freed - refits

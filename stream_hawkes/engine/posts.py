@@ -182,7 +182,8 @@ class PostEngine:
         counted = np.flatnonzero(heard & (tags_from != UNDESCRIBED))
         tags, inherited = events.tags[tags_from[counted]], tags_from[counted] == AS_STORED
         tags[inherited] = self._table.inherited_tags[rows["slot"][counted[inherited]]]
-        counted, tags = counted[is_present(tags)], tags[is_present(tags)]
+        has_tags = is_present(tags)
+        counted, tags = counted[has_tags], tags[has_tags]
         self._tags.add(events.time[counted], clocks[counted], events.key[counted], tags, out)
 
     def _report_outcomes(self, outcomes: np.ndarray, events: Events, out: Outputs) -> None:

@@ -15,6 +15,7 @@ from stream_hawkes.jit import int64, kernel
 
 LIFETIME_H = 48
 TICKS_PER_S = 10_000
+TICKS_PER_MIN = 60 * TICKS_PER_S
 TICKS_PER_H = 3600 * TICKS_PER_S
 CAPACITY = 8192
 
@@ -34,7 +35,6 @@ _BIN_EDGES = np.concatenate(
 # far wider. After the bins: every age is the anchor plus a multiple of the step, and this many
 # are a whole number of seconds, and of minutes, from the anchor.
 _ANCHOR, _STEP, _ON_SECONDS, _ON_MINUTES = range(CAPACITY - 4, CAPACITY)
-_TICKS_PER_MIN = 60 * TICKS_PER_S
 
 
 class Cascade(NamedTuple):
@@ -126,7 +126,7 @@ def _count_in_bin(block: np.ndarray, age_ticks: int) -> int:
     offset = abs(age_ticks - int64(block[_ANCHOR])) if age_ticks else 0
     block[_STEP] = math.gcd(int64(block[_STEP]), offset) if block[_STEP] != 1 else 1
     block[_ON_SECONDS] += offset % TICKS_PER_S == 0
-    block[_ON_MINUTES] += offset % _TICKS_PER_MIN == 0
+    block[_ON_MINUTES] += offset % TICKS_PER_MIN == 0
     return index
 
 
@@ -152,7 +152,7 @@ def shift(block: np.ndarray, forwards: int, ticks: int) -> None:
     counts = block[:CAPACITY].copy()
     block[:_ANCHOR] = 0
     period = max(int64(counts[_STEP]), 1)
-    period *= _TICKS_PER_MIN // math.gcd(period, int64(_TICKS_PER_MIN))
+    period *= TICKS_PER_MIN // math.gcd(period, int64(TICKS_PER_MIN))
     block[_ANCHOR] = min((counts[_ANCHOR] + ticks) % period, _BIN_EDGES[-1])
     for index in range(len(_BIN_EDGES)):
         # Spread each bin over those that it now overlaps: whole bins would leave a comb.
@@ -205,8 +205,8 @@ def _read_bins(
 ) -> tuple[int, int, float, float]:
     anchor, step, on_step = int64(block[_ANCHOR]), max(int64(block[_STEP]), 1), 1.0
     # A few precise times must not hide that the others were rounded.
-    if step < _TICKS_PER_MIN and block[_ON_MINUTES] > forwards / 2:
-        step, on_step = _TICKS_PER_MIN, block[_ON_MINUTES] / forwards
+    if step < TICKS_PER_MIN and block[_ON_MINUTES] > forwards / 2:
+        step, on_step = TICKS_PER_MIN, block[_ON_MINUTES] / forwards
     elif step < TICKS_PER_S / 50 and block[_ON_SECONDS] > forwards / 25:
         step, on_step = TICKS_PER_S, block[_ON_SECONDS] / forwards
     groups = observed = 0
@@ -227,7 +227,7 @@ def _read_bins(
 
 @kernel(inner=True)
 def _sort(ages: np.ndarray) -> None:
-    """Shell's sort, which compiles in a tenth of the time of NumPy's."""
+    """Shell's sort, because NumPy's is slow to compile."""
     ascending = True
     for index in range(1, len(ages)):
         ascending &= ages[index - 1] <= ages[index]
