@@ -1,13 +1,16 @@
 """`stream-hawkes`, with a fault that is armed by writing its name to the file in $FAULT_FILE.
 
-The fault strikes once, at the next commit that has forecasts, and the file is then removed.
+The fault strikes once, most at the next commit that has forecasts, and the file is then removed.
 """
 
+import asyncio
 import os
 import re
 import signal
+import threading
 from pathlib import Path
 
+import faust
 from redis.exceptions import ConnectionError
 
 from stream_hawkes.cli import main
@@ -60,7 +63,26 @@ async def send(sender, parcels, *rest):
     return ends
 
 
+real_assigned, real_stop = faust.App._on_partitions_assigned, faust.App.on_stop
+
+
+async def assigned(app, *arguments):
+    if strikes("stop while joining"):
+        os.kill(os.getpid(), signal.SIGTERM)
+        while not app.should_stop:
+            await asyncio.sleep(0)
+    await real_assigned(app, *arguments)
+
+
+async def on_stop(app):
+    if strikes("hang while closing"):
+        threading.Event().wait()
+    await asyncio.sleep(0.2)  # a rebalance that is under way goes first
+    await real_stop(app)
+
+
 redis_store.RedisStore.commit, Sender.send = commit, send
+faust.App._on_partitions_assigned, faust.App.on_stop = assigned, on_stop
 if os.environ.get("WITHOUT_FENCING"):
     redis_store._COMMIT = re.sub(r"return '(fenced|damaged ).*end", "end", redis_store._COMMIT)
 main()

@@ -7,8 +7,10 @@ commits the offset of an event whose agent failed.
 import asyncio
 import gc
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import AsyncIterable, Awaitable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -40,6 +42,7 @@ from stream_hawkes.web.server import serve
 log = logging.getLogger(__name__)
 
 _HAND_OVER_S = 20.0
+_CLOSING_S = 10.0
 
 
 class BatchService(Service):
@@ -75,8 +78,13 @@ class BatchService(Service):
         self._loop_task.cancel()
 
 
+class _App(faust.App):
+    def _on_rebalance_when_stopped(self) -> None:
+        """Faust would close its consumer from the wrong thread, then wait for it for ever."""
+
+
 def _new_app(settings: Settings, deliveries: Any) -> faust.App:
-    app = faust.App(
+    app = _App(
         f"{settings.name}.webhooks",
         **faust_options(settings),
         loop=asyncio.get_running_loop(),
@@ -145,8 +153,24 @@ async def _host(app: faust.App, service: BatchService) -> None:
     await asyncio.wait(map(asyncio.ensure_future, endings), return_when=asyncio.FIRST_COMPLETED)
     log.info("Finishing the batch and handing over")
     await service.stop()
-    await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_HAND_OVER_S)
-    if service.ended.done():
-        service.ended.result()
-    if not told_to_stop.is_set():
-        raise StreamHawkesError(f"The alerts agent stopped: {app.crash_reason!r}")
+    error = service.ended.exception() if service.ended.done() else None
+    if not (error or told_to_stop.is_set()):
+        error = StreamHawkesError(f"The alerts agent stopped: {app.crash_reason!r}")
+    _exit_within(_CLOSING_S, error)
+    await app.stop()
+    if error:
+        raise error
+
+
+def _exit_within(seconds: float, error: BaseException | None) -> None:
+    """Nothing is left to lose, and a client that hangs while it closes cannot be cancelled."""
+
+    def exit_now() -> None:
+        log.warning("Leaving without waiting any longer for the connections to close")
+        if error:
+            log.critical("%s", error)
+        os._exit(1 if error else 0)
+
+    timer = threading.Timer(seconds, exit_now)
+    timer.daemon = True
+    timer.start()

@@ -160,6 +160,26 @@ def test_sigterm_leaves_nothing_to_send_again_and_changed_settings_are_refused(h
     assert len(ids) == len(set(ids))
 
 
+def start_with_fault(deployment, fault):
+    (fault_file := deployment.folder / "fault").write_text(fault)
+    return deployment.start_worker(module="tests.faulty_worker", FAULT_FILE=str(fault_file))
+
+
+def test_sigterm_during_a_rebalance_leaves_the_group(deployment):
+    worker = start_with_fault(deployment, "stop while joining")
+    assert worker.process.wait(120) == 0
+    assert "Leaving without waiting" not in worker.log
+    admin, group = AdminClient(deployment.client_config), f"{deployment.settings.name}.webhooks"
+    assert admin.describe_consumer_groups([group])[group].result().members == []
+
+
+def test_sigterm_ends_a_worker_whose_clients_hang_while_closing(deployment):
+    worker = start_with_fault(deployment, "hang while closing")
+    worker.wait_for("Took partition")
+    assert worker.stop() == 0
+    assert "Leaving without waiting" in worker.log
+
+
 def test_an_emptied_redis_is_rebuilt_from_kafka(deployment):
     deployment.create_topics()
     deployment.produce(EVENTS[:HALF], "librdkafka")
