@@ -147,7 +147,7 @@ def test_a_series_of_dates_takes_its_name_from_the_file(file, days):
         ("Report\nid,when\np,1\n", "no column 'post_id' among 'id', 'when'.*--field"),
         ("post_id,Time,TIME\np,1,2\n", "2 columns for time"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
         (b"PAR1\x15 and no more", "Parquet"),
         ('[\n{"post_id": "p"', "JSON array"),
     ],
