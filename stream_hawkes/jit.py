@@ -11,9 +11,11 @@ from typing import Any, TypeVar, overload
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 # In a kernel `int` keeps a number's width, and each width compiles its callees again.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -55,6 +57,21 @@ def kernel(
     except RuntimeError:
         _say_once("No folder is writable, so every start compiles again. Set NUMBA_CACHE_DIR.")
     return compiled
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel: start to fetch `array[index]`, which need not exist, into the cache."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        first = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(first, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        # To be read, kept in every level of the cache, and data rather than code.
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return numba.void(array, numba.int64), emit
 
 
 @cache

@@ -8,12 +8,13 @@ from collections import deque
 import numpy as np
 
 from stream_hawkes.engine.state import Changes, State, TableChanges
-from stream_hawkes.jit import int64, kernel
+from stream_hawkes.jit import int64, kernel, prefetch
 from stream_hawkes.packed import Packed
 
 _ENTRY = np.dtype([("hash", "<u8"), ("seen_min", "<i4")])
 _EMPTY = 0
 _FULLEST = 0.7
+_ROWS_AHEAD = 16
 
 
 class SeenIds:
@@ -70,8 +71,9 @@ def _remember(table: np.ndarray, entries: np.ndarray, remember_min: int) -> tupl
     known = np.empty(len(entries), np.bool_)
     added = 0
     for row in range(len(entries)):
+        prefetch(table, _home(entries[min(row + _ROWS_AHEAD, len(entries) - 1)].hash, len(table)))
         entry = entries[row]
-        at = int64(entry.hash >> np.uint64(33)) * len(table) >> 31
+        at = _home(entry.hash, len(table))
         while table[at].hash != _EMPTY and table[at].hash != entry.hash:
             at = at + 1 if at + 1 < len(table) else 0
         empty = table[at].hash == _EMPTY
@@ -80,3 +82,8 @@ def _remember(table: np.ndarray, entries: np.ndarray, remember_min: int) -> tupl
         if not known[row]:
             table[at] = entry
     return known, added
+
+
+@kernel(inner=True)
+def _home(digest: np.uint64, size: int) -> int:
+    return int64(digest >> np.uint64(33)) * size >> 31
