@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from datetime import tzinfo
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from typing import Any, Self
 from stream_hawkes.errors import InputError
 from stream_hawkes.settings.alerts import AlertSettings
 from stream_hawkes.settings.connections import ConnectionSettings
-from stream_hawkes.settings.field import parse_as
+from stream_hawkes.settings.field import as_written, parse_as
 from stream_hawkes.settings.input import InputSettings
 from stream_hawkes.settings.model import ModelSettings
 from stream_hawkes.settings.stream import StreamSettings
@@ -41,7 +42,24 @@ class Settings(
     WorkerSettings,
     WebSettings,
 ):
-    """Durations are seconds. `Settings()` has the defaults; `Settings.load()` has the user's."""
+    """`Settings()` has the defaults; `Settings.load()` has the user's.
+
+    Durations are seconds. Any value may also be given as on the command line, and all are checked.
+    """
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) is field.default or isinstance(value, tzinfo):
+                continue
+            try:
+                parsed = (
+                    field.default
+                    if value is None
+                    else parse_as(field.metadata, as_written(field, value))
+                )
+            except ValueError as error:
+                raise InputError(f"{field.name}: {error}") from None
+            object.__setattr__(self, field.name, parsed)
 
     @classmethod
     def load(cls, config: str | Path | None = None, **flags: Any) -> Self:

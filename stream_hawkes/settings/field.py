@@ -1,9 +1,12 @@
 """How a setting is declared. Its flag, variable, file key and documentation all follow."""
 
 import re
-from collections.abc import Callable
-from dataclasses import field
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import Field, field
+from datetime import timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any, get_args
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -28,6 +31,23 @@ def parse_as(metadata: Any, given: Any) -> Any:
     texts = given if isinstance(given, list | tuple) else [given]
     items = (item.strip() for text in texts for item in str(text).split(","))
     return tuple(metadata["parse"](item) for item in items if item)
+
+
+def as_written(declared: Field[Any], value: Any) -> Any:
+    """A value from Python as it would be typed, or a list of such texts."""
+    if not declared.metadata["many"] or isinstance(value, str) or not isinstance(value, Iterable):
+        return _text(declared, value)
+    items = value.items() if isinstance(value, Mapping) else value
+    return [_text(declared, item) for item in items]
+
+
+def _text(declared: Field[Any], value: Any) -> str:
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    # Each setting that holds a float is a duration.
+    if isinstance(value, Real) and float in (declared.type, *get_args(declared.type)):
+        return f"{Decimal(str(value)):f}s"
+    return "=".join(value) if isinstance(value, tuple) else str(value)
 
 
 def duration(text: str) -> float:

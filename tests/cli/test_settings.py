@@ -1,9 +1,13 @@
+from datetime import timedelta
+
 import click
 import pytest
 from click.testing import CliRunner
 
 from stream_hawkes.cli import main
 from stream_hawkes.cli.options import with_settings
+from stream_hawkes.errors import InputError
+from stream_hawkes.settings import Settings
 from stream_hawkes.settings.stream import StreamSettings
 
 
@@ -46,3 +50,16 @@ def test_a_mistake_is_named_with_its_place(flags, variables, toml, said, config)
     done = CliRunner().invoke(main, ["replay", "-", "--config", str(config), *flags], env=variables)
     assert done.exit_code == 1
     assert said in done.stderr
+
+
+def test_python_values_and_typed_text_give_the_same_settings():
+    typed = {"grace": "1m", "timezone": "UTC", "field": "post_id=id", "refit_ages": "1h,2h"}
+    given = {"grace": timedelta(minutes=1), "field": {"post_id": "id"}, "refit_ages": [3600, "2h"]}
+    assert Settings.load(**typed) == Settings(**typed) == Settings(**typed | given)
+    assert Settings(**given).refit_ages == (3600, 7200)
+
+
+@pytest.mark.parametrize("wrong", [{"model": "SEHP"}, {"grace": -1}, {"sizes": [0.5]}, {"bin": 5}])
+def test_python_values_are_checked(wrong):
+    with pytest.raises(InputError, match=f"{next(iter(wrong))}: expected"):
+        Settings(**wrong)
