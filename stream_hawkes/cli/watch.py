@@ -13,7 +13,9 @@ from stream_hawkes.settings.web import WebSettings
 @click.option(
     "--json", "as_json", is_flag=True, help="Print forecasts, evaluations and alerts as JSON Lines."
 )
-@click.option("--exit-at-end", is_flag=True, help="Stop when the input ends.")
+@click.option(
+    "--exit-at-end", is_flag=True, help="Stop once the input has ended and its alerts are sent."
+)
 @with_settings(InputSettings, *ENGINE_SECTIONS, WebSettings)
 def watch(settings: Settings, source: str, as_json: bool, exit_at_end: bool) -> None:
     """Follow a live source on the dashboard. Needs no server.
@@ -47,6 +49,8 @@ async def _run(settings: Settings, source: str, as_json: bool, exit_at_end: bool
             click.echo(tally.summary(), err=True)
             raise
         click.echo(tally.summary(), err=True)
-        if not exit_at_end:
+        if exit_at_end:
+            await embedded.webhooks.drain()
+        else:
             narrator.say(f"The input has ended. {embedded.url} stays up until Ctrl-C.")
             await asyncio.Event().wait()

@@ -38,7 +38,7 @@ class Embedded:
     """
 
     url: str
-    _webhooks: Deliveries
+    webhooks: Deliveries
 
     def __init__(self, settings: Settings, *, simulated: bool = False) -> None:
         self.tally = Tally()
@@ -58,9 +58,7 @@ class Embedded:
         async with AsyncExitStack() as exits:
             exits.callback(self._thread.shutdown, wait=False)
             self._fences = [(await self._store.claim(n))[0] for n in range(self.reader.partitions)]
-            self._webhooks = await exits.enter_async_context(
-                deliveries(self._settings, self._rules)
-            )
+            self.webhooks = await exits.enter_async_context(deliveries(self._settings, self._rules))
             self.url = await exits.enter_async_context(
                 serve(
                     self._settings,
@@ -134,7 +132,7 @@ class Embedded:
         out, changes = await asyncio.get_running_loop().run_in_executor(self._thread, run)
         self._busy_since = math.inf
         await self._commit(changes)
-        await self._webhooks.enqueue(out.alerts)
+        await self.webhooks.enqueue(out.alerts)
         self.tally.add(out)
         return out
 

@@ -40,6 +40,7 @@ GIVE_UP_S = 24 * 3600.0
 DRAIN_S = 3.0
 # After this many failures in a row the next alert is tried too, in case the fault is the alert's.
 _FAILURES_BEFORE_OVERTAKING = 5
+_FAILURES_BEFORE_LEAVING = 3
 # The endpoint has read this alert and will never take it. Any other failure may be mended.
 _REFUSED = (400, 413, 422)
 _PUSH_SIZE = 500
@@ -101,13 +102,27 @@ class _Sender:
         self._stopping = True
         self._wake.set()
 
+    async def drain(self) -> None:
+        while (
+            self._failures < _FAILURES_BEFORE_LEAVING
+            and self._paused_until < time.monotonic() + LONGEST_PAUSE_S
+            and await self._lease(LEASE_S)
+        ):
+            await asyncio.sleep(POLL_S / 10)
+
     async def release(self) -> None:
         with suppress(Exception):  # The lease runs out by itself.
-            await asyncio.wait_for(self._queue.lease(self._name, self._holder, 0), POLL_S)
+            async with asyncio.timeout(POLL_S):
+                if await self._lease(LEASE_S):
+                    log.warning("Webhook %s: unsent alerts stay in its queue.", self._name)
+                await self._lease(0)
+
+    async def _lease(self, seconds: float) -> list[bytes]:
+        return await self._queue.lease(self._name, self._holder, seconds)
 
     async def _send_oldest(self) -> bool:
         """Returns whether the queue moved. The lease is kept through a pause, for all to pause."""
-        oldest = await self._queue.lease(self._name, self._holder, LEASE_S)
+        oldest = await self._lease(LEASE_S)
         if not oldest or time.monotonic() < self._paused_until:
             return False
         wait = await self._settle(oldest[0])
@@ -163,6 +178,10 @@ class Deliveries:
         alerts = list(alerts)
         for sender in self._senders:
             await sender.enqueue(alerts)
+
+    async def drain(self) -> None:
+        """Wait until each queue is empty, or its endpoint keeps failing."""
+        await asyncio.gather(*(sender.drain() for sender in self._senders))
 
 
 @asynccontextmanager

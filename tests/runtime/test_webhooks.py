@@ -116,6 +116,17 @@ async def test_failures_are_retried_in_order_across_a_restart(start, endpoint):
     assert endpoint.taken["a"] == ["1", "2"]
 
 
+async def test_draining_outlasts_a_failure_but_not_a_dead_endpoint(start, endpoint, caplog):
+    first = iter([500])
+    endpoint.answer = lambda path, id: next(first, 200) if path == "a" else 500
+    async with start(endpoint.hook("a"), endpoint.hook("dead")) as service:
+        await service.enqueue([alert(str(n)) for n in range(20)])
+        await service.drain()
+        assert len(endpoint.taken["a"]) == 20
+    assert "Webhook dead: unsent alerts" in caplog.text
+    assert "Webhook a: unsent alerts" not in caplog.text
+
+
 async def test_a_killed_worker_s_lease_runs_out(start, endpoint, monkeypatch):
     monkeypatch.setattr(webhooks, "LEASE_S", 0.2)
     endpoint.answer = lambda path, id: 200 if endpoint.requests[1:] else None
