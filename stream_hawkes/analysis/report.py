@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.rcsetup import cycler
 
 from stream_hawkes.analysis.table import Table
@@ -20,6 +21,8 @@ BLUE, ORANGE, GREEN, PURPLE, GREY = "#0b66c3", "#d9660a", "#0a8f6a", "#a85aa0", 
 INK = "#1c2430"
 
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+# Matplotlib's own font lacks Chinese, Japanese and Korean.
+_CJK_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "WenQuanYi Zen Hei"}
 _STYLE: Any = {
     "axes.edgecolor": "#b9c0c9",
     "axes.formatter.useoffset": False,
@@ -34,6 +37,7 @@ _STYLE: Any = {
     "figure.constrained_layout.use": True,
     "figure.constrained_layout.hspace": 0.07,
     "figure.constrained_layout.wspace": 0.05,
+    "font.family": ["sans-serif", *sorted(_CJK_FONTS.intersection(get_font_names()))],
     "font.size": 9.5,
     "grid.color": "#e9ecf0",
     "legend.frameon": False,

@@ -10,6 +10,7 @@ export const short = (value) => abbreviated(value);
 export const rate = (value) => (value < 0.01 ? "0" : value < 10 ? twoDigits(value) : count(value));
 export const signed = (value) => (value <= -0.5 ? "−" : "+") + count(Math.abs(value));
 export const percent = (share) => `${count(100 * share)}%`;
+export const finePercent = (share) => (share < 1 ? `${(100 * share).toFixed(1)}%` : percent(share));
 export const plural = (value, noun) =>
   `${count(value)} ${noun}${Math.round(value) === 1 ? "" : "s"}`;
 

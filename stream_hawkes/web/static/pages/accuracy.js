@@ -3,6 +3,7 @@ import { h, show } from "../dom.js";
 import * as format from "../format.js";
 import * as parts from "../parts.js";
 
+const percent = format.finePercent;
 const MODELS = [
   ["published", "Published", "forecast", { width: 2.5 }],
   ["sehp", "SEHP", "baseline", {}],
@@ -43,20 +44,20 @@ export function accuracyPage({ signal }) {
     }
     const main = ages.find((row) => row.age_h === 6) ?? ages[0];
     const against = (figure) =>
-      `SEHP ${format.percent(main[`sehp_${figure}`])} · no\u00a0growth\u00a0${format.percent(main[`no_growth_${figure}`])}`;
+      `SEHP ${percent(main[`sehp_${figure}`])} · no\u00a0growth\u00a0${percent(main[`no_growth_${figure}`])}`;
     const at = `at ${format.age(main.age_h)}`;
     show(
       tiles,
-      parts.tile(`Mean error ${at}`, format.percent(main.published_mape), against("mape")),
-      parts.tile(`Within 20% ${at}`, format.percent(main.published_accuracy), against("accuracy")),
-      parts.tile(`Inside the interval ${at}`, format.percent(main.coverage), "80% is right"),
+      parts.tile(`Mean error ${at}`, percent(main.published_mape), against("mape")),
+      parts.tile(`Within 20% ${at}`, percent(main.published_accuracy), against("accuracy")),
+      parts.tile(`Inside the interval ${at}`, percent(main.coverage), "80% is right"),
       parts.tile(`Forecasts ${at}`, format.count(main.finished), "scored to 48 h"),
     );
     draw(errors, ages, "mape");
     draw(hits, ages, "accuracy");
     const three = (row, figure) =>
       MODELS.map(([model], index) =>
-        h(index ? "span.hint" : "strong", format.percent(row[`${model}_${figure}`])),
+        h(index ? "span.hint" : "strong", percent(row[`${model}_${figure}`])),
       );
     show(
       details,
@@ -81,7 +82,7 @@ export function accuracyPage({ signal }) {
           format.age(row.age_h),
           ...three(row, "mape"),
           ...three(row, "accuracy"),
-          format.percent(row.coverage),
+          percent(row.coverage),
           format.count(row.finished),
         ]),
       ),
@@ -129,9 +130,9 @@ function draw(chart, ages, figure) {
 const seriesTiles = (series) => [
   parts.tile(
     "Topics: error in each bin",
-    format.percent(series.published_error),
-    `repeating the last day or week ${format.percent(series.repeat_error)}`,
+    percent(series.published_error),
+    `repeating the last day or week ${percent(series.repeat_error)}`,
   ),
-  parts.tile("Topics: inside the interval", format.percent(series.coverage), "80% is right"),
+  parts.tile("Topics: inside the interval", percent(series.coverage), "80% is right"),
   parts.tile("Topics: forecasts", format.count(series.finished), "scored in full"),
 ];
