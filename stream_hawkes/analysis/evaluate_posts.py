@@ -51,7 +51,8 @@ class PostEvaluation:
         reasons = "; ".join(f"{n:,} {reason}" for reason, n in self.left_out.most_common())
         left_out = f" Left out: {reasons}." if reasons else ""
         if self.posts is None:
-            return f"No post can be scored.{left_out or f' None has {enough}.'}"
+            unforecast = f" None is {self.observe_h:g} h old when the input ends and has {enough}."
+            return f"No post can be scored.{left_out or unforecast}"
         caveat = (
             f" {self.partial:,} of them lack a posted_at or lived through a silence in the input, "
             "so their counts may be low (--complete-only leaves them out)."

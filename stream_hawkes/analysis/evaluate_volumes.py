@@ -62,7 +62,7 @@ def run(
     tally = Tally()
     series, unused_rows = read_whole_series(paths, settings, tally)
     comparisons = compare(series, settings, observe_s)
-    notes = [tally.summary()] if tally.rejected else []
+    notes = [tally.summary()] if tally.rejected or tally.skipped else []
     if unused_rows:
         notes.append(f"Left out {unused_rows:,} rows that are off their series' grid or far away.")
     scored = {case.series.series_id for one in comparisons for case in one.cases}

@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_hawkes.analysis.observer import ObservedEngine
+from stream_hawkes.analysis.open_bins import OPEN_BIN, OpenBins
 from stream_hawkes.analysis.table import Table
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.post_views import PostView
+from stream_hawkes.engine.posts import PAST_LIFETIME
 from stream_hawkes.errors import InputError
-from stream_hawkes.events import POST, Events
+from stream_hawkes.events import POST, VOLUME, Events
 from stream_hawkes.formats.checks import checked
+from stream_hawkes.formats.decoded import Decoded
 from stream_hawkes.formats.refusals import Refusal
 from stream_hawkes.formats.tally import Tally
 from stream_hawkes.formats.values import Values
@@ -48,20 +51,27 @@ class OutlookEngine(ObservedEngine):
         self.finished_posts: list[Outlook] = []
         self._sizes = sorted(set(settings.sizes))
         self._as_of = None if as_of is None else _seconds("as_of", as_of, settings)
+        self._open_bins = OpenBins(time.time() if self._as_of is None else self._as_of)
 
     @property
     def live(self) -> int:
         return sum(partition.posts.live for partition in self.partitions)
 
     def process(self, events: Events) -> Outputs:
-        return super().process(
-            events if self._as_of is None else events[~(events.time > self._as_of)]
-        )
+        seen = events if self._as_of is None else events[~(events.time > self._as_of)]
+        return super().process(self._open_bins.passed(seen))
 
     def finish(self) -> Outputs:
+        out = Outputs()
+        for rows in self._open_bins.released(lambda key: self.owner_of(key).volumes.bin_s_of(key)):
+            out.extend(super().process(rows))
+        if self._open_bins.left_out:
+            out.skipped[OPEN_BIN] = self._open_bins.left_out
         if self._as_of is None:
-            return super().finish()
-        return self._gather([partition.finish(self._as_of) for partition in self.partitions])
+            out.extend(super().finish())
+        else:
+            out.extend(self._gather([each.finish(self._as_of) for each in self.partitions]))
+        return out
 
     def outlooks(self, finished: bool, top: int | None = None) -> list[Outlook]:
         """The biggest at 48 h first. Finished posts come in if wanted, or if none is live."""
@@ -116,7 +126,9 @@ def forecast_posts(
         deque(replay.run(paths, settings, engine, tally=tally), 0)
     else:
         _run(engine, _decoded(source, settings, tally), tally)
-    if tally.rejected:
+    if tally.kinds[VOLUME] == tally.read:
+        raise InputError("The input holds only counts per bin. Use forecast_volume for those.")
+    if tally.rejected or tally.skipped.keys() - {PAST_LIFETIME}:
         warnings.warn(tally.summary(), stacklevel=2)
     return [outlook.forecast for outlook in engine.outlooks(finished)]
 
@@ -146,7 +158,7 @@ def forecast_post(
         columns = {"post_id": ["post"] * len(times), "posted_at": np.full(len(times), posted_at)}
         columns |= {"time": times} | ({} if followers is None else {"followers": followers})
         events = Events.concat([events, _decoded(columns, settings, tally)])
-    if tally.rejected:
+    if tally.rejected or tally.skipped:
         raise InputError(f"Some forwards cannot be used. {tally.summary()}")
     _run(engine := OutlookEngine(settings, as_of), events, tally)
     if not (posts := engine.outlooks(finished=True)):
@@ -197,7 +209,7 @@ def _seconds(name: str, moment: Any, settings: Settings) -> float:
         row = Events.of(1, time=Values(settings).read("time", moment))
     except Refusal as refusal:
         raise InputError(f"{name}: {refusal.detail.removeprefix('time: ')}") from None
-    if not len(in_seconds := checked(row, [], lambda _: None)):
+    if not len(in_seconds := checked(Decoded(row), lambda _: None).events):
         raise InputError(f"{name} must be a time, not {moment!r}.")
     return float(in_seconds.time[0])
 

@@ -4,26 +4,26 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_hawkes.analysis.table import Table, shortened
 from stream_hawkes.engine.outputs import Outputs
-from stream_hawkes.engine.routing import partition_of
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.series import NotEnoughHistory, SeriesEngine
-from stream_hawkes.engine.series_grid import LAST_TIME, MAX_VALUE, as_text
+from stream_hawkes.engine.series_grid import LAST_TIME, MAX_VALUE, REPLACED, as_text, find_grid
 from stream_hawkes.engine.series_rows import MAX_HORIZON_BINS, spans_of
 from stream_hawkes.engine.state import State
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import VOLUME, Events
 from stream_hawkes.messages.volumes import VolumeForecast
 from stream_hawkes.models.hip import as_amounts
+from stream_hawkes.models.volume_history import DAY_S
 from stream_hawkes.settings import Settings
-from stream_hawkes.settings.volumes import bin_width, positive_duration
 
 if TYPE_CHECKING:
     from stream_hawkes.runtime.local import LocalEngine
@@ -34,6 +34,7 @@ _MOSTLY_MISSING = 0.4
 _MISSING_NOTE = (
     "Many bins have no row and count as missing, not zero. Check --bin, or add the zeros"
 )
+_DROP_NOTE = "The last bin is far below those before it. If it is unfinished, leave its row out"
 _NAMED_IN_NOTES, _PLOTTED = 5, 9
 
 
@@ -42,15 +43,16 @@ def forecast_volume(
     stimulus: ArrayLike | None = None,
     *,
     planned: ArrayLike | None = None,
-    bin: str | float = "1d",
-    horizon: str | int | None = None,
+    bin: str | timedelta | float | None = None,
+    horizon: str | timedelta | int | None = None,
     start: float = 0.0,
 ) -> VolumeForecast:
     """Forecast the bins after `counts`, as the stream would. NaN is a missing bin.
 
     `stimulus` has a value for each of `counts`, and `planned` for the first bins to come, with NaN
     where it should be forecast. `bin` is a duration or seconds, `horizon` a duration or a number
-    of bins, and `start` the first bin's epoch time.
+    of bins, and `start` the first bin's epoch time. If `counts` has an index of times, that gives
+    the bins' starts and width. Otherwise bins are days by default.
 
     >>> round(forecast_volume([40] * 20, horizon=7).total)
     280
@@ -67,26 +69,41 @@ def forecast_volume(
         raise InputError(f"start must be a time in epoch seconds, not {start}.")
     if (plan > 0).any() and not (past > 0).any():
         raise InputError("`planned` needs some past `stimulus`, to learn what a unit of it brings.")
-    try:
-        bin_s = bin_width(bin if isinstance(bin, str) else f"{bin}s")
-        horizon_s = positive_duration(horizon) if isinstance(horizon, str) else None
-    except ValueError as error:
-        raise InputError(f"bin or horizon: {error}") from None
-    if horizon is not None and not isinstance(horizon, str):
-        horizon_s = horizon * bin_s
-    settings = only_trials(Settings(bin=bin_s, horizon=horizon_s))
+    times = _indexed_times(counts)
+    if bin is None:
+        bin = DAY_S if times is None else _width_of(times)
+    settings = only_trials(Settings(bin=cast(float, bin)))
+    bin_s = cast(float, settings.bin)
+    if horizon is not None:
+        span = horizon if isinstance(horizon, str | timedelta) else horizon * bin_s
+        settings = replace(settings, horizon=cast(float, span))
     if horizon is None and len(plan):
         settings = replace(settings, horizon=max(len(plan), _horizon_bins(settings)) * bin_s)
     if settings.horizon is not None and not 1 <= settings.horizon / bin_s <= MAX_HORIZON_BINS:
         raise InputError(f"The horizon must be from 1 to {MAX_HORIZON_BINS:,} bins.")
 
     engine = SeriesEngine(settings, State(tracked=False), "volumes", Rules())
-    times = start + bin_s * np.arange(len(observed))
+    times = start + bin_s * np.arange(len(observed)) if times is None else times
     rows = Events.of(len(times), kind=VOLUME, key="", time=times, count=observed, stimulus=past)
-    engine.process(rows, Outputs())
+    engine.process(rows[np.argsort(times)], out := Outputs())
+    if out.rejected or out.skipped[REPLACED]:
+        cause = out.rejected[0].detail.removeprefix("series : ") if out.rejected else "it repeats"
+        raise InputError(f"The index of counts must have each bin's start once, but {cause}.")
     ahead = np.full(_horizon_bins(settings), np.nan)
     ahead[: len(plan)] = plan[: len(ahead)]
-    return engine.forecast("", ahead, as_of=start + bin_s * len(observed))
+    return engine.forecast("", ahead, as_of=times.max(initial=start) + bin_s)
+
+
+def _indexed_times(counts: Any) -> np.ndarray | None:
+    """Epoch seconds, from a pandas Series with a DatetimeIndex. One with no zone is in UTC."""
+    index: Any = getattr(counts, "index", None)
+    return index.as_unit("ms").asi8 / 1000 if hasattr(index, "tz") else None
+
+
+def _width_of(times: np.ndarray) -> float:
+    if not (grid := find_grid(times.tolist())):
+        raise InputError("The index of counts shows no even step of a minute to a day. Pass `bin`.")
+    return grid[0]
 
 
 def only_trials(settings: Settings) -> Settings:
@@ -122,6 +139,8 @@ def forecasts_of(engine: "LocalEngine") -> list[VolumeForecast]:
             history = volumes.history(series_id)
             if np.isnan(history.counts).mean() > _MOSTLY_MISSING:
                 notes[_MISSING_NOTE].append(series_id)
+            if _ends_in_a_drop(history.counts):
+                notes[_DROP_NOTE].append(series_id)
             if not forecast.planned_bins and (history.planned > 0).any():
                 notes["Ignored the plan, as no past stimulus shows its effect"].append(series_id)
     lines = [f"{note}. Series: {_some_of(ids)}." for note, ids in notes.items()]
@@ -130,6 +149,12 @@ def forecasts_of(engine: "LocalEngine") -> list[VolumeForecast]:
     for line in lines:
         _log.warning("%s", line)
     return sorted(forecasts, key=lambda forecast: forecast.series_id)
+
+
+def _ends_in_a_drop(counts: np.ndarray) -> bool:
+    """To under half of each of the last seven bins, and by more than noise."""
+    lowest = counts[counts >= 0][-8:-1].min()
+    return counts[-1] < min(lowest / 2, lowest - 4 * lowest**0.5)
 
 
 def _some_of(ids: list[str]) -> str:
@@ -174,6 +199,6 @@ def plot(engine: "LocalEngine", forecasts: Sequence[VolumeForecast], path: str |
 
     panels = []
     for forecast in _biggest_first(forecasts)[:_PLOTTED]:
-        owner = engine.partitions[partition_of(forecast.series_id, len(engine.partitions))]
-        panels.append(Panel(forecast, owner.volumes.history(forecast.series_id).counts))
+        history = engine.owner_of(forecast.series_id).volumes.history(forecast.series_id)
+        panels.append(Panel(forecast, history.counts))
     save_figure(series_figure(panels), path)

@@ -43,23 +43,23 @@ def read_whole_series(
     paths: Sequence[str | Path], settings: Settings, tally: Tally | None = None
 ) -> tuple[list[WholeSeries], int]:
     """The series by id, and how many rows belong to none of them."""
-    parts = []
+    parts, tally = [], tally or Tally()
     for decoded in read_files(paths, settings, time.time()):
         parts.append(decoded.events[decoded.events.kind == VOLUME])
-        if tally:
-            tally.add(decoded)
+        tally.add(decoded)
     events = Events.concat(parts)
     rows_of: dict[str, list[int]] = {}
     for row, series_id in enumerate(events.key.tolist()):
         rows_of.setdefault(series_id, []).append(row)
-    found = [_assemble(events[np.array(rows_of[key])], settings) for key in sorted(rows_of)]
+    found = [_assemble(events[np.array(rows_of[key])], settings, tally) for key in sorted(rows_of)]
+    tally.require_one_count_a_bin()
     series = [one for one, _ in found if one]
     if len(events) and not series:
         raise InputError(f"No series has evenly spaced counts: {grid.SAY_THE_WIDTH}.")
     return series, len(events) - sum(used for _, used in found)
 
 
-def _assemble(rows: Events, settings: Settings) -> tuple[WholeSeries | None, int]:
+def _assemble(rows: Events, settings: Settings, tally: Tally) -> tuple[WholeSeries | None, int]:
     stated = rows.bin_s[rows.bin_s > 0]
     bin_s = float(stated[0]) if len(stated) else settings.bin
     if not bin_s:
@@ -87,6 +87,9 @@ def _assemble(rows: Events, settings: Settings) -> tuple[WholeSeries | None, int
     for column, values in zip(columns, (rows.count, rows.stimulus), strict=True):
         given = inside & (values >= 0)
         column[index[given] - longest[0]] = values[given]
+    given = inside & (rows.count >= 0)
+    if replaced := int((columns[0, index[given] - longest[0]] != rows.count[given]).sum()):
+        tally.skipped[grid.REPLACED] += replaced
     start = float(origin + longest[0] * bin_s)
     used = np.count_nonzero(inside | (usable & np.isnan(rows.count)))
     return WholeSeries(rows.key[0], start, bin_s, *columns), int(used)

@@ -57,6 +57,7 @@ def forecast(
     engine, tally = OutlookEngine(settings, as_of), Tally()
     with progress("Reading") as advance:
         deque(run(files, settings, engine, advance, tally), 0)
+    tally.require_one_count_a_bin()
     if tally.skipped or tally.rejected:
         click.echo(tally.summary(), err=True)
     if posts := engine.outlooks(finished, top or (None if as_json else _TABLE_POSTS)):

@@ -28,9 +28,10 @@ from stream_hawkes.settings import Settings
 _NO_EVENTS = Events.of(0)
 _NO_ROWS = np.zeros(0, ingest.ROW)
 
+PAST_LIFETIME = "forward of a post older than 48 h"
 _NOTED = {
     ingest.CONFLICTING: "conflicting posted_at (the forward counts)",
-    ingest.OLD_POST: "forward of a post older than 48 h",
+    ingest.OLD_POST: PAST_LIFETIME,
     ingest.REPEATED: "repeated event_id",
 }
 _REJECTED = {

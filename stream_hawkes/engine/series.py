@@ -105,6 +105,8 @@ class SeriesEngine:
                 self._append(series_id, series, counts[at:], out)
                 break
             self._take_checked(series_id, row, math.inf, out)
+            # A feeder's own corrections say nothing about the input.
+            del out.skipped[grid.REPLACED]
         self._flush(series_id, out)
 
     def forecast(
@@ -146,6 +148,10 @@ class SeriesEngine:
                 out.skipped[f"series of unknown bin width: {grid.SAY_THE_WIDTH}"] += 1
             elif series.observed < MIN_OBSERVED_BINS:
                 out.skipped["series with not enough history"] += 1
+
+    def bin_s_of(self, series_id: str) -> float:
+        """0 until its rows have shown it."""
+        return self._heads.rows.get(series_id, Series()).bin_s
 
     def waiting_rows(self, series_id: str) -> list[Row]:
         """Rows that are neither used nor rejected until the series' next row arrives."""
@@ -280,7 +286,10 @@ class SeriesEngine:
 
         self._flush(series_id, out)
         if index < series.end:
-            series.observed += math.isnan(self._bins.counts.set(series_id, index, count))
+            if math.isnan(earlier := self._bins.counts.set(series_id, index, count)):
+                series.observed += 1
+            elif earlier != count:
+                out.skipped[grid.REPLACED] += 1
             return
         if not grid.on_grid(time, series.origin, series.bin_s):
             grid.follow_clocks(series, index, time)
@@ -341,14 +350,14 @@ def _reject(series_id: str, row: Row, reason: str, detail: str, out: Outputs) ->
 def _reject_off_grid(series_id: str, series: Series, row: Row, out: Outputs) -> None:
     detail = (
         f"{grid.as_text(row[0])} is not a whole number of {series.bin_s:g} s bins "
-        f"from {grid.as_text(series.origin)}"
+        f"from {grid.as_text(series.origin)}. Give each count its bin's start as its time"
     )
     _reject(series_id, row, "bin off the grid", detail, out)
 
 
 def _reject_held(series_id: str, series: Series, row: Row, out: Outputs) -> None:
     if not series.bin_s:
-        detail = f"its rows are not evenly spaced by a minute to a day: {grid.SAY_THE_WIDTH}"
+        detail = f"its rows are not evenly spaced: {grid.SAY_THE_WIDTH}"
         _reject(series_id, row, "unknown bin width", detail, out)
     elif grid.index_of(series, row[0]) is None:
         _reject_off_grid(series_id, series, row, out)

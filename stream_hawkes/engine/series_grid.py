@@ -12,7 +12,8 @@ from stream_hawkes.events import Events
 from stream_hawkes.models.volume_history import DAY_S, HOUR_S
 from stream_hawkes.settings.volumes import NARROWEST_BIN_S, WIDEST_BIN_S
 
-SAY_THE_WIDTH = "pass --bin, such as --bin 5m, or give the rows a bin_s"
+SAY_THE_WIDTH = "bins run from a minute to a day. Pass --bin, such as --bin 5m, or give a bin_s"
+REPLACED = "count replaced by a later row for the same series and bin"
 MAX_VALUE = 1e15
 MAX_ROWS_TO_FIND_WIDTH = 32
 LONGEST_WAIT_FOR_WIDTH_S = 60 * DAY_S

@@ -64,7 +64,7 @@ def _decode(lines: dict[int, bytes], source: str, received_at: float) -> Decoded
     posts = np.cumsum(sizes) - sizes
     events.kind[posts] = POST
     events.details[posts] = np.fromiter(map(Details, authors), object)
-    return Decoded(checked(events, rejected, lambda row: lines[events.position[row]]), rejected)
+    return checked(Decoded(events, rejected), lambda row: lines[events.position[row]])
 
 
 def _cascade(line: bytes) -> tuple[str | None, str, float, list[float]]:

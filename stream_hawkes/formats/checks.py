@@ -1,12 +1,13 @@
 """What can be wrong with the numbers of a row, whichever format it came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 import numpy as np
 
 from stream_hawkes.events import DELETE, FORWARD, POST, VOLUME, Events
 from stream_hawkes.formats import refusals
-from stream_hawkes.formats.decoded import rejection
+from stream_hawkes.formats.decoded import Decoded, rejection
 from stream_hawkes.formats.refusals import (
     MAX_AHEAD_S,
     MAX_AMOUNT,
@@ -32,23 +33,23 @@ _FAULTS = {
         "posted_at {posted_at} is after its arrival at {received_at}",
     ),
     (_EARLY := 8): (refusals.BEFORE_POST, "time {time} is before posted_at {posted_at}"),
-    (_FOLLOWERS := 9): (refusals.BAD_NUMBER, "followers {followers} is negative or above 1e15"),
-    (_COUNT := 10): (refusals.BAD_NUMBER, "count {count} is negative or above 1e15"),
-    (_STIMULUS := 11): (refusals.BAD_NUMBER, "stimulus {stimulus} is negative or above 1e15"),
-    (_WIDTH := 12): (refusals.BAD_NUMBER, "bin_s {bin_s} is not a width in seconds"),
+    (_COUNT := 9): (refusals.BAD_NUMBER, "count {count} is negative or above 1e15"),
+    (_STIMULUS := 10): (refusals.BAD_NUMBER, "stimulus {stimulus} is negative or above 1e15"),
+    (_WIDTH := 11): (refusals.BAD_NUMBER, "bin_s {bin_s} is not a width in seconds"),
 }
-_NUMBERS = ("time", "posted_at", "followers", "count", "stimulus", "bin_s", "received_at")
+_FOLLOWERS = 12
+ODD_FOLLOWERS = "followers that are not a count (the message counts without them)"
+_NUMBERS = ("time", "posted_at", "count", "stimulus", "bin_s", "received_at")
 
 
-def checked(
-    events: Events, rejected: list[Rejected], quote: Callable[[int], bytes | None]
-) -> Events:
-    """Turn times to seconds in place, and move faulty rows to `rejected`.
+def checked(decoded: Decoded, quote: Callable[[int], bytes | None]) -> Decoded:
+    """In place: turn times to seconds, and move faulty rows to the rejects, which end up in order.
 
     `quote(row)` gives the input that a row came from.
     """
+    events = decoded.events
     faults = np.empty(len(events.kind), np.uint8)
-    if not _settle_rows(
+    if _settle_rows(
         events.kind,
         events.time,
         events.posted_at,
@@ -59,7 +60,18 @@ def checked(
         events.received_at,
         faults,
     ):
-        return events
+        if (odd := faults == _FOLLOWERS).any():
+            decoded.skipped[ODD_FOLLOWERS] += int(odd.sum())
+            events.followers[odd], faults[odd] = np.nan, 0
+        decoded.rejected += _rejections(events, faults, quote)
+        decoded.events = events[faults == 0]
+    decoded.rejected.sort(key=attrgetter("position"))
+    return decoded
+
+
+def _rejections(
+    events: Events, faults: np.ndarray, quote: Callable[[int], bytes | None]
+) -> Iterator[Rejected]:
     last_position = None
     for row in np.flatnonzero(faults).tolist():
         # A message with several rows is reported once.
@@ -67,8 +79,7 @@ def checked(
             reason, detail = _FAULTS[faults[row]]
             numbers = {name: f"{getattr(events, name)[row]:.13g}" for name in _NUMBERS}
             refusal = Refusal(reason, detail.format_map(numbers))
-            rejected.append(rejection(refusal, events.source[row], last_position, quote(row)))
-    return events[faults == 0]
+            yield rejection(refusal, events.source[row], last_position, quote(row))
 
 
 @kernel
@@ -108,14 +119,14 @@ def _settle_rows(
             fault = _TIME_AHEAD
         elif kind == FORWARD and time < posted_at - MAX_BEFORE_POST_S:
             fault = _EARLY
-        elif followers[row] < 0 or followers[row] > MAX_AMOUNT:
-            fault = _FOLLOWERS
         elif counts[row] < 0 or counts[row] > MAX_AMOUNT:
             fault = _COUNT
         elif stimuli[row] < 0 or stimuli[row] > MAX_AMOUNT:
             fault = _STIMULUS
         elif widths_s[row] <= 0 or widths_s[row] >= _LAST_EPOCH_S:
             fault = _WIDTH
+        elif followers[row] < 0 or followers[row] > MAX_AMOUNT:
+            fault = _FOLLOWERS
         faults[row] = fault
         faulty += fault != 0
     return faulty

@@ -45,10 +45,13 @@ def choose_columns(names: Sequence[str], source: str, settings: InputSettings) -
 
 
 def missing_column(names: Sequence[str], source: str, settings: InputSettings) -> InputError:
-    field = lacking(match_columns(names, settings), settings) or "post_id"
+    matches = match_columns(names, settings)
+    field = lacking(matches, settings) or "post_id"
     wanted = dict(settings.field).get(field) or field
+    of_posts = ' For a table of posts, add a column type that says "post".'
     return InputError(
         f"Nothing in {source} is usable: it has no column {wanted!r} "
         f"among {', '.join(map(shown, names[:30]))}. Forwards need post_id and time, and volumes "
         f"time and count. Name yours, as in --field {field}=NAME."
+        + (of_posts if field == "time" and "posted_at" in matches else "")
     )

@@ -94,9 +94,7 @@ class Decoder:
                 )
                 kept = ~np.isin(origins, list(refused))
                 events, origins = events[kept], np.asarray(origins)[kept]
-        events = checked(events, rejected, lambda row: values[origins[row]])
-        rejected.sort(key=lambda one: one.position)
-        return Decoded(events, rejected, skipped)
+        return checked(Decoded(events, rejected, skipped), lambda row: values[origins[row]])
 
     def _parse(self, values: list[bytes]) -> tuple[list[Any], list[int]]:
         """One result for each value, and which values the first parser could not take."""

@@ -19,7 +19,7 @@ from stream_hawkes.formats.cascades import is_cascade, read_cascades
 from stream_hawkes.formats.columns import missing_column
 from stream_hawkes.formats.decode import EMPTY, Decoder
 from stream_hawkes.formats.decoded import Decoded
-from stream_hawkes.formats.refusals import MAX_LINE_BYTES
+from stream_hawkes.formats.refusals import MAX_LINE_BYTES, MAX_MESSAGE_BYTES
 from stream_hawkes.settings.input import InputSettings
 
 Clock = Callable[[], float]
@@ -27,6 +27,7 @@ Clock = Callable[[], float]
 BLOCK_BYTES = 4 << 20
 _HEADER_WITHIN_LINES = 50
 _LINE_END = re.compile(rb"\r\n|\n|\r")
+_AFTER_INDENTED_OBJECT = re.compile(rb"(?<=\n\})")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|\]|$)")
 
 
@@ -93,6 +94,8 @@ def _read_text(
             above.append(line)
             if _JSON_ARRAY.match(line) and not (line.rstrip().endswith(b"]") and rest.strip()):
                 return _read_json_array(whole, source, settings, now)
+            if line.rstrip() == b"{" and rest[:1] in (b" ", b"\t"):
+                return _decode_each(_indented_objects(whole), source, settings, now)
             if line.lstrip().startswith(b"{"):
                 return _decode_each(map(bytes.splitlines, whole), source, settings, now)
             if is_cascade(line):
@@ -148,6 +151,15 @@ def _read_json_array(
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{source} starts as a JSON array, but is broken: {error}") from None
     return _decode_each(iter([list(map(bytes, items))]), source, settings, now)
+
+
+def _indented_objects(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """As `jq` prints them. One that never ends is cut, still long enough to be refused."""
+    rest = b""
+    for block in blocks:
+        *objects, rest = _AFTER_INDENTED_OBJECT.split(rest[-2 * MAX_MESSAGE_BYTES :] + block)
+        yield objects
+    yield [rest]
 
 
 def _decode_each(

@@ -65,6 +65,12 @@ class TableDecoder:
             read[field], faults[field] = self._column(field, column)
         if not {"post_id", "series_id"} & read.keys():
             read["series_id"] = np.full(size, Path(self.source).name.partition(".")[0], object)
+        elif not {"series_id", "type"} & read.keys() and np.any(read.get("count", 0) > 1):
+            raise InputError(
+                f"{self.source} has a post_id and a count. If each row is one forward, pass "
+                "--field count= to ignore that column. If it holds the forwards in each time bin, "
+                "pass --field series_id=post_id --field post_id= to read it as series."
+            )
         kind = _kinds(read, size)
         is_volume = kind == VOLUME
         events = _events(
@@ -99,15 +105,14 @@ class TableDecoder:
         ]
         dropped[list(refused)] = True
         kept = events[~dropped] if dropped.any() else events
-        events = checked(kept, rejected, lambda row: quote(kept.position[row]))
-        if not self._has_rows and _are_day_numbers(events):
+        decoded = checked(Decoded(kept, rejected, skipped), lambda row: quote(kept.position[row]))
+        if not self._has_rows and _are_day_numbers(events := decoded.events):
             raise InputError(
                 f"{self.source}: times such as {events.time[0]:.10g} look like a spreadsheet's "
                 "day numbers. Format those cells as dates and save the file again."
             )
-        self._has_rows |= len(events) > 0
-        rejected.sort(key=lambda one: one.position)
-        return Decoded(events, rejected, skipped)
+        self._has_rows |= len(decoded.events) > 0
+        return decoded
 
     @property
     def _compact_dates(self) -> bool:

@@ -59,7 +59,7 @@ class Values:
             "series_id": lambda value: series_name(identifier(value)),
             **dict.fromkeys(("time", "posted_at"), self._time),
             **dict.fromkeys(("count", "stimulus"), self._number),
-            "followers": self._whole_number,
+            "followers": self._followers,
             "bin_s": self._width,
             "tags": _tags,
             **dict.fromkeys(("author", "text", "url"), _description),
@@ -126,14 +126,18 @@ class Values:
             "--decimal comma. Say which",
         )
 
-    def _whole_number(self, value: Any) -> float:
-        return self._number(value, whole=True)
+    def _followers(self, value: Any) -> float:
+        """Never refused, as the forward counts without them. The row's checks note a negative."""
+        try:
+            return self._number(value, whole=True)
+        except Refusal:
+            return -1.0
 
     def _width(self, value: Any) -> float:
         try:
             return duration(str(value))
         except ValueError:
-            return self._whole_number(value)
+            return self._number(value, whole=True)
 
 
 def identifier(value: Any) -> str | None:

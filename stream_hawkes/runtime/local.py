@@ -3,7 +3,7 @@
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.partition import Partition
 from stream_hawkes.engine.post_forecaster import StartingModel
-from stream_hawkes.engine.routing import partitions_of
+from stream_hawkes.engine.routing import partition_of, partitions_of
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import State
 from stream_hawkes.events import Events
@@ -29,6 +29,9 @@ class LocalEngine:
             Partition(number, count, settings, state, starting_model, rules)
             for number, state in enumerate(self.states)
         ]
+
+    def owner_of(self, key: str) -> Partition:
+        return self.partitions[partition_of(key, len(self.partitions))]
 
     def process(self, events: Events) -> Outputs:
         events = events.packed()

@@ -135,7 +135,7 @@ def test_posts_with_no_posted_at_are_flagged_or_left_out(file, tmp_path):
         (["--observe", "48h"], "from 1m to 47h"),
         (["--observe", "90s"], "whole minutes"),
         (["--report", "nowhere/report.html"], "no folder"),
-        (["--min-forwards", "9999"], "None has at least 9999 forwards"),
+        (["--min-forwards", "9999"], "input ends and has at least 9999 forwards"),
     ],
 )
 def test_impossible_requests_are_explained(file, options, cause):

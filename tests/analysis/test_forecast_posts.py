@@ -136,3 +136,13 @@ def test_plots_are_written(file, tmp_path):
     assert run(file, "--finished", "--plot", tmp_path / "plot.svg").exit_code == 0
     assert all(id_ in (tmp_path / "plot.svg").read_text() for id_ in AGES_H)
     assert ".png, .svg or .pdf" in run(file, "--plot", tmp_path / "plot.txt").stderr
+
+
+def test_rows_that_a_frame_loses_to_one_event_id_raise_a_warning(frame):
+    with pytest.warns(UserWarning, match="repeated event_id"):
+        forecast_posts(frame.assign(event_id="repost"))
+
+
+def test_counts_per_bin_are_sent_to_their_own_function():
+    with pytest.raises(InputError, match="forecast_volume"):
+        forecast_posts({"series_id": ["a"], "time": [END], "count": [3]})

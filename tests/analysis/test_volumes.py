@@ -3,8 +3,11 @@
 import doctest
 import json
 import re
+import time
+from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
@@ -113,7 +116,7 @@ def test_intervals_recover_on_noise_that_was_never_trained_on():
         ({"stimulus": [1] * 12}, "planned"),
         ({"planned": [5]}, "past `stimulus`"),
         ({"bin": "1s"}, "from 1m to 1d"),
-        ({"horizon": 0}, "horizon must be"),
+        ({"horizon": 0}, "horizon: expected a duration above zero"),
         ({"horizon": "900w", "bin": "1h"}, "horizon must be"),
     ],
 )
@@ -178,3 +181,55 @@ def test_evaluate_says_when_nothing_is_long_enough(tmp_path):
     result = CliRunner().invoke(main, ["evaluate", path])
     assert result.exit_code
     assert "Not enough history" in result.output
+
+
+def write_rows(path, rows):
+    path.write_text("\n".join(["time,count,country", *(",".join(map(str, row)) for row in rows)]))
+    return str(path)
+
+
+@pytest.mark.parametrize("command", ["forecast", "evaluate"])
+def test_series_that_share_a_name_are_not_taken_for_corrections(tmp_path, command):
+    days = START + DAY * np.arange(40)
+    rows = [(day, *part) for day in days for part in ((1000, "US"), (10, "NZ"))]
+    path = write_rows(tmp_path / "views.csv", rows)
+    result = CliRunner().invoke(main, [command, path])
+    assert result.exit_code == 1
+    assert "40 of 80 rows give another count" in result.output
+    run(command, path, "--field", "series_id=country")
+
+    corrected = write_rows(tmp_path / "views.csv", [*rows[::2], rows[0], rows[3]])
+    assert "skipped 1: count replaced" in run(command, corrected).stderr
+
+
+@pytest.mark.parametrize(("bin_s", "bins"), [(DAY, 40), (3600, 12), (60, 3000)])
+def test_as_of_hides_a_bin_that_ends_later(tmp_path, bin_s, bins):
+    rows = [(START + bin_s * n, count, "") for n, count in enumerate(poisson([900] * bins))]
+    as_of = rows[-3][0] + bin_s / 2
+    result = run("forecast", write_rows(tmp_path / "v.csv", rows), "--json", "--as-of", as_of)
+    assert "skipped 1: count of a bin that has not ended" in result.stderr
+    ended = write_rows(tmp_path / "v.csv", rows[:-3])
+    assert result.stdout == run("forecast", ended, "--json").stdout
+    assert result.stdout == run("forecast", ended, "--json", "--as-of", rows[-3][0]).stdout
+
+
+@pytest.mark.parametrize(("hours_ago", "left_out"), [(3, True), (30, False)])
+def test_a_last_bin_that_may_be_unfinished(tmp_path, caplog, hours_ago, left_out):
+    newest = int(time.time()) - 3600 * hours_ago
+    rows = [(newest - DAY * n, 1000 if n else 120, "") for n in range(40)]
+    result = run("forecast", write_rows(tmp_path / "views.csv", rows), "--json")
+    assert (json.loads(result.stdout)["total"] == pytest.approx(30_000)) == left_out
+    assert ("If it is unfinished" in caplog.text + result.stderr) != left_out
+
+
+def test_an_index_of_times_gives_the_bins():
+    counts = poisson([50] * 60)
+    counts[20:23] = np.nan
+    hours = pd.date_range(pd.Timestamp(START, unit="s", tz="UTC"), periods=60, freq="h")
+    indexed = pd.Series(counts, hours).dropna()
+    expected = forecast_volume(counts, bin=timedelta(hours=1), start=START)
+    assert forecast_volume(indexed) == forecast_volume(indexed[::-1]) == expected
+    with pytest.raises(InputError, match="not a whole number of 86400 s bins"):
+        forecast_volume(indexed, bin="1d")
+    with pytest.raises(InputError, match="it repeats"):
+        forecast_volume(pd.concat([indexed, indexed + 1]))

@@ -113,3 +113,15 @@ def test_nothing_usable_is_an_error(file, content, cause):
     tally.add(read(file(content)))
     with pytest.raises(InputError, match=f"(?s)Nothing in the input is usable.*{cause}"):
         tally.require_usable()
+
+
+@pytest.mark.parametrize("block_bytes", [30, 1 << 20])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_indented_json_reads_like_json_lines(file, monkeypatch, block_bytes, line_end):
+    small_memory(monkeypatch, block_bytes)
+    messages = [{"post_id": "}", "time": n, "tags": ["a"], "more": {"n": n}} for n in range(3)]
+    indented = "\n".join(json.dumps(one, indent=2) for one in messages).replace("\n", line_end)
+    decoded = read(file(indented + line_end))
+    assert rows(decoded) == rows(read(file("\n".join(map(json.dumps, messages)))))
+    assert (len(decoded.events), decoded.rejected, decoded.skipped) == (3, [], {})
+    assert faults(read(file(indented[:-5]))) == [(3, "broken JSON")]

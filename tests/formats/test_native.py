@@ -4,6 +4,7 @@ import pytest
 
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import Details
+from stream_hawkes.formats.checks import ODD_FOLLOWERS
 from stream_hawkes.formats.refusals import MAX_MESSAGE_BYTES, MAX_NESTING
 from tests.formats.reading import NOW, T, decode, faults, rows
 
@@ -113,7 +114,6 @@ def test_ids_stay_text(id_):
         (FORWARD | {"posted_at": NOW + 301}, "time in the future", "posted_at"),
         (VOLUME | {"time": NOW + 301}, "time in the future", "time"),
         (FORWARD | {"posted_at": T + 121}, "forward before its post", "posted_at"),
-        (FORWARD | {"followers": -1}, "bad number", "followers"),
         (VOLUME | {"count": -1}, "bad number", "count"),
         (VOLUME | {"count": "many"}, "bad number", "many"),
         (VOLUME | {"count": True}, "bad number", "count"),
@@ -181,3 +181,10 @@ def test_field_mapping():
 def test_mistaken_settings(flags):
     with pytest.raises(InputError, match="--" + next(iter(flags)).replace("_", "-")):
         decode(FORWARD, **flags)
+
+
+@pytest.mark.parametrize("followers", [-1, 1e16, "many", [3]])
+def test_a_forward_counts_without_followers_that_cannot_be_used(followers):
+    decoded = decode(FORWARD | {"followers": followers})
+    assert rows(decoded) == rows(decode(FORWARD))
+    assert (decoded.skipped, decoded.rejected) == ({ODD_FOLLOWERS: 1}, [])

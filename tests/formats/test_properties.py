@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import DELETE
+from stream_hawkes.formats.checks import ODD_FOLLOWERS
 from stream_hawkes.formats.encode import encode_native
 from stream_hawkes.formats.streams import read_stream
 from stream_hawkes.settings import Settings
@@ -138,7 +139,8 @@ def test_fuzzed_messages(name):
     decoded = decode(*values, **flags)
     assert_sound(decoded)
     answered = {*decoded.events.position.tolist(), *(one.position for one in decoded.rejected)}
-    assert len(answered) + decoded.skipped.total() == len(values)
+    skipped = decoded.skipped.total() - decoded.skipped[ODD_FOLLOWERS]
+    assert len(answered) + skipped == len(values)
     assert len(decoded.events)
     assert decoded.rejected
     in_pieces = (decode(*values[at : at + 7], **flags) for at in range(0, len(values), 7))

@@ -9,6 +9,7 @@ import pytest
 from stream_hawkes.errors import InputError
 from stream_hawkes.events import Details
 from stream_hawkes.formats import streams
+from stream_hawkes.formats.checks import ODD_FOLLOWERS
 from tests.formats.reading import T, faults, read, rows
 
 CLEAN = f"post_id,time,followers\n007,{T},1234\n2028379781330018311,{T + 1},\n"
@@ -182,10 +183,31 @@ def test_parquet_types(file, pack):
     times = {"time": T + 0.25, "posted_at": T - 8 * 3600}
     assert rows(decoded) == [
         {"kind": "forward", "key": "2028379781330018311", "event_id": "e", "tags": ("a", "b")}
-        | times
+        | times,
+        {"kind": "forward", "key": "5", "event_id": "g"} | times,
     ]
-    assert decoded.skipped == {"nothing at retweet.id": 1}
-    assert faults(decoded) == [(3, "bad number")]
+    assert decoded.skipped == {"nothing at retweet.id": 1, ODD_FOLLOWERS: 1}
+
+
+def test_forwards_count_without_followers_that_cannot_be_used(file):
+    decoded = read(file(f"post_id,time,followers\np,{T},1.2K\np,{T},-1\np,{T},7\n"))
+    assert [row.get("followers") for row in rows(decoded)] == [None, None, 7]
+    assert (decoded.skipped, decoded.rejected) == ({ODD_FOLLOWERS: 2}, [])
+
+
+def test_a_count_beside_a_post_id_has_to_be_explained(file):
+    path = file(f"post_id,time,count\np,{T},1\np,{T + 60},30\n")
+    with pytest.raises(InputError, match="--field count="):
+        read(path)
+    assert [row["kind"] for row in rows(read(path, field=["count="]))] == ["forward"] * 2
+    as_series = read(path, field=["series_id=post_id", "post_id="])
+    assert [(row["key"], row["count"]) for row in rows(as_series)] == [("p", 1), ("p", 30)]
+    assert len(read(file(f"post_id,time,count\np,{T},1\np,{T},\n")).events) == 2
+
+
+def test_a_table_of_posts_is_told_what_it_lacks(file):
+    with pytest.raises(InputError, match='add a column type that says "post"'):
+        read(file(f"post_id,posted_at\np,{T}\n"))
 
 
 def test_parquet_times_with_no_zone(file):
