@@ -75,6 +75,7 @@ def as_events(
     details = [
         Details(m.author, m.text, m.url) if m.text or m.author or m.url else None for m in messages
     ]
+    tags = [NORMAL_TAGS[message.tags] if message.tags else None for message in messages]
     return Events(
         kind=np.frombuffer(kinds, np.uint8),
         key=_identifiers([message.key for message in messages]),
@@ -82,7 +83,7 @@ def as_events(
         posted_at=number_column([message.posted_at for message in messages]),
         event_id=_identifiers([message.event_id for message in messages]),
         followers=number_column([message.followers for message in messages]),
-        tags=np.fromiter([NORMAL_TAGS[message.tags] for message in messages], object, size),
+        tags=np.fromiter(tags, object, size),
         details=np.fromiter(details, object, size),
         count=amounts[0],
         stimulus=amounts[1],

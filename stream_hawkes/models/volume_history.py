@@ -55,4 +55,6 @@ def history_at(
 def repeat_last(counts: np.ndarray, period: int, horizon: int) -> np.ndarray:
     """The last `period` bins over again. Missing ones take the mean of the latest known."""
     last = counts[-period:]
-    return np.resize(np.where(np.isnan(last), counts[counts >= 0][-period:].mean(), last), horizon)
+    if (missing := np.isnan(last)).any():
+        last = np.where(missing, counts[counts >= 0][-period:].mean(), last)
+    return last.take(np.arange(horizon), mode="wrap")
