@@ -80,14 +80,24 @@ def _simulated_cases(
 def _case(
     counts: np.ndarray, stimulus: np.ndarray, bin_s: float, random: np.random.Generator
 ) -> Case:
-    """A forecast from a random moment, often an early one, and sometimes with bins missing."""
+    """A forecast from a random moment, often an early one, and sometimes with an outage or gaps."""
     last = len(counts) - 4
     if random.random() < 0.2:
         now = int(np.exp(random.uniform(np.log(MIN_OBSERVED_BINS), np.log(last))))
     else:
         now = int(random.integers(max(MIN_OBSERVED_BINS, last // 4), last + 1))
+    if random.random() < 0.06:
+        counts = _with_outage(counts, now, random)
     history = history_at(counts, stimulus, bin_s, now, learned_leads(bin_s))
     if random.random() < 0.05:
         missing = np.append(random.random(len(history.counts) - 1) < random.uniform(0, 0.5), False)
         history = history._replace(counts=np.where(missing, np.nan, history.counts))
     return history, counts[now:][: len(history.planned)]
+
+
+def _with_outage(counts: np.ndarray, now: int, random: np.random.Generator) -> np.ndarray:
+    """Counts that were lost from shortly before `now`: mostly for a bin or two, or for good."""
+    start = now - int(now ** (random.random() ** 2))
+    counts, lost = counts.copy(), slice(start, start + 1 + int(min(random.pareto(0.7), 1e6)))
+    counts[lost] = np.floor(counts[lost] * max(random.uniform(-0.3, 0.1), 0))
+    return counts

@@ -39,29 +39,25 @@ def _recalled(series: np.ndarray, t: int) -> float:
 
 @kernel
 def fit(
-    counts: np.ndarray, seen: np.ndarray, stimulus: np.ndarray, memory_bins: float
+    counts: np.ndarray, stimulus: np.ndarray, memory_bins: float
 ) -> tuple[float, float, float, float]:
-    """Return η, μ, the branching factor and the typical relative error.
-
-    `counts` has its gaps filled, and only the bins that were `seen` are scored.
-    """
+    """Return η, μ, the branching factor and the typical relative error."""
     system, theta = np.empty((4, 4)), np.empty(3)
     for i in range(4):
         for j in range(4):
             system[i, j] = 0.0
     recency, fading, total = 1.0, np.exp(-1 / memory_bins), 1e-9
     for t in range(len(counts) - 1, max(len(counts) - _FITTED_BINS, 0), -1):
-        if seen[t]:
-            # Early bins have less behind them. Without this, a constant would look like decay.
-            recalled = _recalled(counts, t) / _RECALLED_MASS[min(t, LAGS)]
-            row = 1.0, stimulus[t], recalled, counts[t]
-            scale = (recalled + counts[t]) / 2
-            weight = recency / (scale * scale + 10 * scale + 10)
-            for i in range(4):
-                for j in range(i + 1):
-                    system[i, j] += weight * row[i] * row[j]
-            total += recency
-            recency *= fading
+        # Early bins have less behind them. Without this, a constant would look like decay.
+        recalled = _recalled(counts, t) / _RECALLED_MASS[min(t, LAGS)]
+        row = 1.0, stimulus[t], recalled, counts[t]
+        scale = (recalled + counts[t]) / 2
+        weight = recency / (scale * scale + 10 * scale + 10)
+        for i in range(4):
+            for j in range(i + 1):
+                system[i, j] += weight * row[i] * row[j]
+        total += recency
+        recency *= fading
     for i in range(3):
         for j in range(i + 1, 4):
             system[i, j] = system[j, i]

@@ -27,6 +27,7 @@ MIN_OBSERVED_BINS = 4
 COVERAGE = 0.8
 _LEVEL_RATE, _LEVEL_FADING = 0.02, 0.02
 _WIDTH_RATE = 0.15
+_WIDEST = 2.0  # 55 times a large count. Only histories unlike any in training ask for more.
 _LEVEL, _KEPT, _HIP_GAIN, _GAIN, _BELOW, _ABOVE, _TOTAL_BELOW, _TOTAL_ABOVE, _NARROWING = range(
     HEADS
 )
@@ -76,7 +77,7 @@ def predict(history: VolumeHistory, lessons: np.ndarray, networks: Networks) -> 
 def _shifted(count: float, width: float) -> float:
     """The count that lies `width` from this one on the stabilised scale."""
     scaled = (count + 0.5) / POISSON_BELOW
-    grown = (np.sqrt(scaled) + np.sqrt(1 + scaled)) * np.exp(width)
+    grown = (np.sqrt(scaled) + np.sqrt(1 + scaled)) * np.exp(min(width, _WIDEST))
     return max(POISSON_BELOW * (max(grown - 1 / grown, 0.0) / 2) ** 2 - 0.5, 0.0)
 
 

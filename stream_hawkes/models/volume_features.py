@@ -17,15 +17,15 @@ _SMALLEST_STIMULUS = 1e-100  # counts per unit of a smaller one would overflow
 
 
 @kernel
-def without_rhythm(values: np.ndarray, factors: np.ndarray, fading: float) -> np.ndarray:
-    """`values / factors`, with each gap filled by the running mean before it."""
-    plain, level = np.empty(len(values)), 0.0
+def filled(values: np.ndarray, fading: float) -> np.ndarray:
+    """With each NaN replaced by the running mean before it."""
+    whole, level = np.empty(len(values)), 0.0
     for t in range(len(values) - 1, -1, -1):
-        level = values[t] / factors[t] if values[t] >= 0 else level
+        level = values[t] if values[t] >= 0 else level
     for t in range(len(values)):
-        plain[t] = values[t] / factors[t] if values[t] >= 0 else level
-        level += (1 - fading) * (plain[t] - level)
-    return plain
+        whole[t] = values[t] if values[t] >= 0 else level
+        level += (1 - fading) * (whole[t] - level)
+    return whole
 
 
 @kernel

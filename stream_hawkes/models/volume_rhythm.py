@@ -11,6 +11,7 @@ from stream_hawkes.models.volume_history import DAY_S, WEEK_S
 
 _MEMORY_S = 8 * WEEK_S
 _CLIP_DEVIATIONS = 2.0
+_OF_ONE = 0.9  # short of 1, so that no factor is 0
 
 
 @kernel
@@ -36,8 +37,13 @@ def rhythm(logs: np.ndarray, bin_s: float, block: int, first_block: int, bins: i
         by_block[j] = 0.0
     _remove_cycle(logs, block * bin_s, DAY_S, 0.3, by_block)
     _remove_cycle(logs, block * bin_s, WEEK_S, 2.0, by_block)
+    total = seen = 0.0
+    for value in logs:
+        total, seen = (total + value, seen + 1) if value == value else (total, seen)
+    typical = np.exp(max(total, 0.0) / max(seen, 1.0))
     for j in range(max(first_block - 1, 0), len(by_block)):
-        by_block[j] = np.exp(by_block[j])
+        # The effects are on 1 + count, which for small counts swings less than the count does.
+        by_block[j] = (max(typical * np.exp(by_block[j]), 1.0) - _OF_ONE) / (typical - _OF_ONE)
     factors = np.empty(bins)
     for t in range(bins):
         place = max(first_block + (t + 0.5) / block - 0.5, 0.0)

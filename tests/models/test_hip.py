@@ -142,9 +142,7 @@ def test_the_conditional_fit_recovers_hip_with_its_own_kernel():
     stimulus = shares(4, 430)
     _, _, strength, theta, c, *_ = hip_conditional.parameters(30, 50, 0.6)
     truth = by_formula(30, theta, strength, c, 0, 50, stimulus)
-    eta, mu, branching, error = hip_conditional.fit(
-        truth[:400], truth[:400] > 0, stimulus[:400], 30.0
-    )
+    eta, mu, branching, error = hip_conditional.fit(truth[:400], stimulus[:400], 30.0)
     assert (mu, branching) == pytest.approx((30, 0.6), rel=0.02)
     assert error < 0.01
     ahead = hip_conditional.run_on(truth[:400], eta + mu * stimulus[400:], branching)
