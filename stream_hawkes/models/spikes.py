@@ -1,7 +1,8 @@
 """How far each bin of a series stands above its rhythm, measured against its own past surprises.
 
     expected = the median of this hour over the last 7 days, or more if the hour was busy on this
-               weekday in both of the last two weeks, or if a forecast foretold the rise
+               weekday in both of the last two weeks, if the series is back from an outage, or
+               if a forecast foretold the rise
     surprise = (count - expected) / sqrt(expected + 1), averaged over three spans
     bar      = 2.1 times the upper quartile of the last 14 days' highest surprises, for each span
     strength = the largest surprise / bar; above 1 is a spike
@@ -27,6 +28,8 @@ _POISSON_SIGMAS = 5.0
 _MIN_RISE = 1.0
 # How far above the daily rhythm a weekly habit or a forecast must be to take its place.
 _DISTINCT = 1.5
+# How far above the last week both yesterday and the week before must be, for it to be an outage.
+_RECOVERED = 4.0
 # Until a day has been seen, only single bins are judged. They must pass the last hour's level
 # times JUMP, or the last 4 hours' times RHYTHM, which leaves room for a morning not seen yet.
 # Both grow by e^(NOISE · the mean relative step between bins).
@@ -149,19 +152,27 @@ def _begin_hour(hourly: np.ndarray, running: np.ndarray, hour: int) -> None:
     hours = len(hourly)
     for skipped in range(max(int(running[_HOUR]) + 1, hour - hours), hour):
         hourly[skipped % hours] = np.nan
-    week = np.empty(7)
-    days = 0
-    for days_ago in range(1, 8):
-        level = hourly[(hour - 24 * days_ago) % hours]
-        if not math.isnan(level):
-            week[days] = level
-            days += 1
-    usual = _quantile(week, days, 0.5) if days else np.nan
+    usual, earlier = _median_of_week(hourly, hour), _median_of_week(hourly, hour - 24 * 7)
+    yesterday = hourly[(hour - 24) % hours]
+    if yesterday > _RECOVERED * usual and earlier > _RECOVERED * usual:
+        usual = min(yesterday, earlier)
     last_week, week_before = hourly[(hour - 24 * 7) % hours], hourly[hour % hours]
     if last_week > _DISTINCT * usual and week_before > _DISTINCT * usual:
         usual = min(last_week, week_before)
     running[_USUAL], running[_HOUR], running[_HOUR_BINS] = usual, hour, 0.0
     hourly[hour % hours] = 0.0
+
+
+@kernel
+def _median_of_week(hourly: np.ndarray, hour: int) -> float:
+    """Of this hour of the day, over the 7 days before it."""
+    week, days = np.empty(7), 0
+    for days_ago in range(1, 8):
+        level = hourly[(hour - 24 * days_ago) % len(hourly)]
+        if not math.isnan(level):
+            week[days] = level
+            days += 1
+    return _quantile(week, days, 0.5) if days else np.nan
 
 
 @kernel

@@ -31,6 +31,13 @@ def start_bins(starts, *arguments, **options):
     return [int(starts.searchsorted(a.time)) for a in alerts if a.status == "started"]
 
 
+@pytest.mark.parametrize("bin_s", [3600, DAY])
+def test_the_days_after_an_outage_are_no_spike(bin_s):
+    starts, counts = daily(40, bin_s, level=1000, shape=100)
+    counts[28 * DAY // bin_s : 32 * DAY // bin_s] = 0
+    assert start_bins(starts, counts) == []
+
+
 def test_an_episode_starts_escalates_and_ends():
     starts, counts = daily(10)
     counts[2000:2006] = 400, 400, 1200, 1200, 9000, 500
