@@ -139,7 +139,7 @@ class Batches(ConsumerRebalanceListener):
             self._consumer.resume(cursor.tp)
             cursor.note_end(end[cursor.tp], time.time())
             if cursor.offset > wanted and not cursor.is_new:
-                owned.lost_input = True
+                owned.intake.lost_input = True
                 log.warning(
                     "Going on without offsets %d to %d of %s", wanted, cursor.offset - 1, cursor
                 )

@@ -37,6 +37,7 @@ class Position(msgspec.Struct):
     relay_offset: int | None = None
     tag_reports_offset: int = 0  # the reports before this have been applied
     file_end: float = -math.inf
+    lost_input: bool = False  # and no forward has come since
 
     @property
     def offsets(self) -> dict[str, int | None]:
@@ -76,6 +77,7 @@ class Intake:
         self._tag_reports: list[bytes] = []
         self._tag_reports_offset = stored.tag_reports_offset
         self._file_end = stored.file_end
+        self.lost_input = stored.lost_input
         self._news: deque[tuple[float, Elsewhere]] = deque(maxlen=10_000)
         self.elsewhere = Elsewhere(-math.inf, -math.inf)
         self.written_at = math.inf  # wall time of the newest message read
@@ -225,6 +227,10 @@ class Intake:
 
     def position(self) -> Position:
         """Where to resume if all that has been released is committed."""
+        for role, lane in self._lanes.items():
+            if not (lane.held_own or self.cursors[role].is_new):
+                # Past offsets that gave no record: transactions' markers, or input that was lost.
+                lane.bookmark.offset = self.cursors[role].offset
         bookmarks = {
             # Until something is usable, a restart with another --format starts over.
             role: lane.bookmark
@@ -242,6 +248,7 @@ class Intake:
             relay_offset=None if cursor.is_new else int(relay_offset),
             tag_reports_offset=self._tag_reports_offset,
             file_end=self._file_end,
+            lost_input=self.lost_input,
         )
         for role, offset in position.offsets.items():
             position.landmarks[role] = self.cursors[role].landmark_before(offset)

@@ -22,7 +22,7 @@ from stream_hawkes.engine.post_forecaster import StartingModel
 from stream_hawkes.engine.progress import Heartbeat
 from stream_hawkes.engine.rules import Rules
 from stream_hawkes.engine.state import Changes, State, Stored
-from stream_hawkes.events import FORWARD, VOLUME, Events
+from stream_hawkes.events import FORWARD, Events
 from stream_hawkes.runtime import relay
 from stream_hawkes.runtime.intake import Intake, Marks, Position
 from stream_hawkes.runtime.lane import SETTLING_S, Mark
@@ -61,7 +61,6 @@ class OwnedPartition:
             self.number, partitions, settings, self._positions.rows.get("", Position())
         )
         self.heartbeat = self._heartbeats.rows.get("") or Heartbeat(_WORKER, 0, 0, 0, 0, {})
-        self.lost_input = False
         self._stepped_at = time.time()
 
     def is_due(self, now: float) -> bool:
@@ -90,12 +89,14 @@ class OwnedPartition:
 
         if len(events):
             self.heartbeat.last_input_wall_time = now
-        if self.lost_input and len(forwarded_at := events.time[events.kind == FORWARD]):
+        if self.intake.lost_input and len(forwarded_at := events.time[events.kind == FORWARD]):
             self.engine.posts.distrust_history(min(float(forwarded_at[0]), now))
-            self.lost_input = False
+            self.intake.lost_input = False
+        heard_until = self.engine.posts.last_event_at
         for part in events.parts():
             run(self.engine.process, part, len(part))
-        if (events.kind != VOLUME).any():
+        # Repeats and late rows bring no news of the time, so they leave the idle clock running.
+        if self.engine.posts.last_event_at != heard_until:
             self._idle.put("", 0.0)
         else:
             run(self._idle_step, now)

@@ -50,7 +50,7 @@ async def _input_partitions(settings: Settings) -> list[TopicPartition]:
     if settings.topic("events") not in counts:
         raise StreamHawkesError(
             f"Kafka at {settings.kafka} shows no topic {settings.topic('events')}. "
-            "Check --name, or start a worker, which creates it."
+            "Give the --name and --events-topic of your workers, or start one, which creates it."
         )
     return [
         TopicPartition(topic, number)

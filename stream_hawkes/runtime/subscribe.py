@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Generic, Literal, TypeVar, overload
 
 import msgspec
@@ -123,6 +123,9 @@ class Subscription(Generic[Message]):
         async def next_batch() -> list[bytes] | None:
             return await anext(self._batches, None)
 
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            raise InputError("An event loop is running, as in a notebook. Use `async for`.")
         with asyncio.Runner() as runner:
             try:
                 while (batch := runner.run(next_batch())) is not None:

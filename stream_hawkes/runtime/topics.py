@@ -1,14 +1,18 @@
 """A deployment's topics."""
 
 import asyncio
+import logging
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_hawkes.engine.outputs import ROLES
 from stream_hawkes.errors import StreamHawkesError
 from stream_hawkes.runtime.connections import open_admin
 from stream_hawkes.settings import Settings
+
+log = logging.getLogger(__name__)
 
 DEFAULT_PARTITIONS = 4
 # Partition p of each of these is read by one worker, so they have equally many.
@@ -45,7 +49,11 @@ def changed_partitions(settings: Settings, topic: str, count: int, expected: int
 async def _ensure_topics(admin: AIOKafkaAdminClient, settings: Settings) -> int:
     counts = await partition_counts(admin)
     events = settings.topic("events")
-    if events not in counts:
+    if events in counts:
+        await _warn_if_compacted(admin, events)
+    else:
+        if settings.events_topic:
+            log.warning("There is no topic %s, so it is created. Is --events-topic right?", events)
         counts = await _create(admin, [events], settings.partitions or DEFAULT_PARTITIONS)
     partitions = counts[events]
     if settings.partitions not in (None, partitions):
@@ -60,6 +68,19 @@ async def _ensure_topics(admin: AIOKafkaAdminClient, settings: Settings) -> int:
         if counts[topic] != partitions:
             raise changed_partitions(settings, events, partitions, counts[topic])
     return partitions
+
+
+async def _warn_if_compacted(admin: AIOKafkaAdminClient, topic: str) -> None:
+    """It does no harm if each message has a key of its own."""
+    asked = ConfigResource(ConfigResourceType.TOPIC, topic, {"cleanup.policy": None})
+    [answer] = await admin.describe_configs([asked])
+    # With no right to see it, there is no setting in the answer.
+    if any("compact" in setting[1] for setting in answer.resources[0][-1]):
+        log.warning(
+            "Topic %s is compacted: of the forwards that share a key, Kafka keeps only the last, "
+            "and counts from a backlog will be low. Set its cleanup.policy to delete.",
+            topic,
+        )
 
 
 async def _create(admin: AIOKafkaAdminClient, topics: list[str], partitions: int) -> dict[str, int]:

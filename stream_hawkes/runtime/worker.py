@@ -101,7 +101,7 @@ def _new_app(settings: Settings, deliveries: Any) -> faust.App:
     async def deliver_alerts(stream: AsyncIterable[bytes]) -> None:
         async for value in stream:
             try:
-                alert = msgspec.json.decode(value, type=Alert)
+                alert = msgspec.json.decode(value or b"", type=Alert)
             except msgspec.DecodeError as error:
                 log.warning("Not an alert: %s", error)
             else:

@@ -40,6 +40,24 @@ async def test_a_refit_falls_due_while_a_live_input_is_quiet(monkeypatch):
     assert [(each.age_h, each.observed) for each in forecasts] == [(0.25, 15)]
 
 
+async def test_repeats_do_not_hold_back_the_clock(monkeypatch):
+    async def again_and_again():
+        for _ in range(1000):
+            yield Decoded(events)
+            await asyncio.sleep(0.02)
+
+    monkeypatch.setattr(module, "_TICK_S", 0.05)
+    events = scene.post("quiet", time.time() - 1000, 15, over_s=899.5)
+    async with (
+        Embedded(Settings(port=0, grace=0.0)) as embedded,
+        aclosing(embedded.follow(again_and_again(), live=True)) as steps,
+    ):
+        while not (forecasts := (await anext(steps)).forecasts):
+            pass
+        assert embedded.tally.read < 1000 * len(events)
+    assert forecasts[0].age_h == 0.25
+
+
 async def test_the_dashboard_answers_while_the_engine_is_busy_and_says_so(monkeypatch):
     done, process = threading.Event(), LocalEngine.process
     monkeypatch.setattr(module, "_SLOW_STEP_S", 0.0)

@@ -5,7 +5,7 @@ import time
 import confluent_kafka as kafka
 import numpy as np
 import pytest
-from confluent_kafka.admin import AdminClient, NewPartitions
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 import stream_hawkes
 from stream_hawkes.engine.routing import partitions_of
@@ -125,6 +125,33 @@ def test_a_quiet_live_post_is_refitted_by_the_wall_clock_and_has_an_intensity(de
     assert "unknown" in answer.stderr
 
 
+def test_repeats_do_not_hold_back_the_clock(deployment):
+    deployment.start_worker("--grace", "1s", "--partitions", "3").wait_for("Took partition")
+    ages_s = np.linspace(0, 897, 20)
+    events = forwards("a", ages_s, time.time() - 1000, event_id=[f"e{age}" for age in ages_s])
+    producer = deployment.producer()
+
+    def sent_again_and_forecast():
+        deployment.produce(events, producer=producer)
+        return deployment.read("forecasts")
+
+    assert wait_until(sent_again_and_forecast, "a forecast")[0]["observed"] == 20
+
+
+def test_publish_warns_of_history_behind_the_topic_and_of_compaction(deployment, admin, tmp_path):
+    topic = NewTopic(
+        deployment.settings.topic("events"), 3, 1, config={"cleanup.policy": "compact"}
+    )
+    done(admin.create_topics([topic]))
+    deployment.create_topics()
+    deployment.produce(forwards("a", [1], T0 + 72 * HOUR))
+    for hours, is_behind in ((0, True), (73, False)):
+        (tmp_path / "in.csv").write_text(f"post_id,time\nb,{T0 + hours * HOUR}\n")
+        said = deployment.run("publish", tmp_path / "in.csv", check=True).stderr
+        assert "is compacted" in said
+        assert ("another --name" in said) == is_behind
+
+
 def test_bad_messages_go_to_the_dead_letter_topic_and_the_rest_goes_on(deployment):
     deployment.create_topics()
     tomorrow = json.dumps({"post_id": "a", "time": time.time() + 86400}).encode()
@@ -197,8 +224,11 @@ def test_input_that_retention_removed_stops_the_worker_until_told_to_go_on(halfw
     done(admin.delete_records([kafka.TopicPartition(topic, n, kafka.OFFSET_END) for n in range(3)]))
     halfway.start_worker().fails_with("--on-lost-input continue")
 
+    once = halfway.start_worker("--on-lost-input", "continue")
+    halfway.wait_until_caught_up()
+    assert once.stop() == 0
     halfway.produce(EVENTS[HALF + 500 :])
-    halfway.start_worker("--on-lost-input", "continue")
+    halfway.start_worker()
     halfway.wait_until_caught_up()
     resumed_at = EVENTS.time[HALF + 500]
     later = [
@@ -206,6 +236,26 @@ def test_input_that_retention_removed_stops_the_worker_until_told_to_go_on(halfw
     ]
     assert {f["partial_history"] for f in later if f["posted_at"] < resumed_at} == {True}
     assert {f["partial_history"] for f in later if f["posted_at"] > resumed_at + HOUR} == {False}
+
+
+def test_a_transactions_marker_is_neither_backlog_nor_lost_input(deployment, admin):
+    deployment.create_topics()
+    producer = deployment.producer(**{"transactional.id": deployment.settings.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    deployment.produce(EVENTS[:500], producer=producer)
+    producer.commit_transaction(60)
+    worker = deployment.start_worker()
+
+    def status():
+        return json.loads(deployment.run("status", "--json").stdout)
+
+    wait_until(lambda: status()["events"] == 500 and not status()["lag_messages"], "no backlog")
+    assert worker.stop() == 0
+    topic = deployment.settings.topic("events")
+    done(admin.delete_records([kafka.TopicPartition(topic, n, kafka.OFFSET_END) for n in range(3)]))
+    deployment.start_worker()
+    deployment.wait_until_caught_up()
 
 
 def test_a_recreated_topic_is_noticed_even_when_it_has_grown_past_the_stored_offset(halfway, admin):
