@@ -52,6 +52,7 @@ ROW = np.dtype(
         ("tags_from", "i4"),  # set here: the `described_by` of a post whose tags it inherits
         ("kind", "u1"),
         ("describes", "?"),
+        ("deleted", "?"),  # a recent row deleted its post
         ("outcome", "u1"),
     ],
     align=True,
@@ -216,6 +217,8 @@ def _settle_origin(post: Any, event: Any, arena: np.ndarray, ended_until: float)
 
 @_uses
 def _describe(post: Any, event: Any, row: int) -> None:
+    if event.deleted:
+        post.flags |= DELETED
     wanted = event.kind == POST or not post.flags & DESCRIBED
     if event.describes and wanted and not post.flags & DELETED:
         post.described_by, post.author = row, event.author

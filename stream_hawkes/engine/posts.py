@@ -62,7 +62,9 @@ class PostEngine:
         self._ages_min = np.array(sorted({*refit_ages_min, *ingest.REVIEW_AGES_MIN}))
         self._refits_at_min = np.bincount(refit_ages_min, minlength=ingest.LIFETIME_MIN) > 0
         self._views, self._cascades = post_views.new_buffers()
-        self._seen_ids = SeenIds(settings.remember_ids, state)
+        self._seen_ids = SeenIds(settings.remember_ids, state, "seen_ids")
+        # A delete may overtake its post, or come after the post has left.
+        self._deleted_ids = SeenIds(settings.remember_ids, state, "deleted_ids")
         slots = np.flatnonzero(table.posts["flags"] & ALIVE)
         posts = table.posts.take(slots)
         due = posts["posted_at"] + 60.0 * posts["next_age_min"] + self._grace_s
@@ -103,6 +105,7 @@ class PostEngine:
         rows["clock"], rows["slot"], rows["tags_from"] = clocks, slots, UNDESCRIBED
         rows["followers"] = events.followers
         rows["describes"] = tagged | detailed
+        rows["deleted"] = self._deleted_ids.recall(key_hashes, arrived_at, events.kind == DELETE)
         rows["author"] = _author_hashes(events.details, detailed)
         rows["outcome"] = repeated * ingest.REPEATED
         self._run(rows, events, -math.inf, out)

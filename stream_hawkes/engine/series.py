@@ -30,12 +30,13 @@ from stream_hawkes.events import Events
 from stream_hawkes.messages.base import reject
 from stream_hawkes.messages.volumes import VolumeForecast
 from stream_hawkes.models.volume import MIN_OBSERVED_BINS
-from stream_hawkes.models.volume_history import VolumeHistory
+from stream_hawkes.models.volume_history import HOUR_S, VolumeHistory
 from stream_hawkes.models.volume_network import Networks
 from stream_hawkes.settings import Settings
 
 _UNBROKEN_GAP_BINS = 12
 _PLANS_ANSWERED = (1, 8, 64, 512)
+_WIDE_PLANS_ANSWERED = 100
 
 
 class NotEnoughHistory(InputError):
@@ -314,11 +315,14 @@ class SeriesEngine:
     def _replan(
         self, series_id: str, series: Series, spans: Spans, index: int, out: Outputs
     ) -> None:
-        """Answer a changed plan at once, but a long one only a few times and at its last bin."""
+        """Answer a changed plan at once. Where bins are narrow, most changes wait for a count."""
         series.plans += 1
         due = series.plans in _PLANS_ANSWERED or index == series.end + spans.horizon - 1
+        due |= series.bin_s > HOUR_S and series.plans <= _WIDE_PLANS_ANSWERED
         if due and series.observed >= MIN_OBSERVED_BINS:
             self._publish(series_id, series, spans, out)
+        else:
+            series.refit_at = series.stale_at = -math.inf
 
     def _publish(self, series_id: str, series: Series, spans: Spans, out: Outputs) -> None:
         self._flush(series_id, out)

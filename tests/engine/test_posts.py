@@ -265,6 +265,19 @@ def test_a_deleted_posts_text_leaves_the_store_and_does_not_come_back():
     assert running.stored_bytes(b"secret") == 0
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_delete_that_overtakes_its_post_still_keeps_the_text_out(restart):
+    running, said = Running(), Details("ann", "secret words")
+    running.feed(passing_time(0), delete("a"))
+    if restart:
+        running.restart()
+    running.feed(post("a", details=said), post("b", details=Details("bob")), passing_time(5))
+    running.feed(forwards("a", [5 * HOUR], details=said))
+    assert running.stored_post("a")[0].forwards == 1
+    assert running.stored_post("b")[2].author == "bob"
+    assert running.stored_bytes(b"secret") == 0
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_outputs_do_not_depend_on_batch_boundaries_or_restarts(seed):
     random = np.random.default_rng(seed)

@@ -114,18 +114,25 @@ def test_an_evaluation_scores_its_forecast_on_the_bins_that_were_seen():
     assert evaluation.coverage == inside.sum() / 28
 
 
-def test_a_plan_is_answered_a_few_times_and_when_it_is_complete():
+def test_each_change_to_a_daily_plan_is_answered():
     stimulus = noise(60, 20)
     stream = fed(rows(noise(60, 100 + 30 * stimulus, 1), stimulus=stimulus))
     unplanned, published = stream.forecast(), len(stream.out.forecasts)
     plan = rows([NAN] * 30, 60, stimulus=60.0)
     stream.feed(plan, plan)
     answers = stream.out.forecasts[published:]
-    assert [one.planned_bins for one in answers] == [1, 8, 30]
+    assert [one.planned_bins for one in answers] == [*range(1, 31)]
     assert answers[-1] == stream.forecast()
     assert answers[-1].as_of == unplanned.as_of
     assert answers[-1].stimulus == [60] * 30
     assert answers[-1].total > 1.8 * unplanned.total
+
+
+def test_an_hourly_plan_is_answered_a_few_times_and_in_full_with_the_next_count():
+    stream = fed(rows(noise(62), width=3600, stimulus=noise(62, 20)))
+    published = len(stream.out.forecasts)
+    stream.feed(rows([NAN] * 12, 62, width=3600, stimulus=60.0), rows([50], 62, width=3600))
+    assert [one.planned_bins for one in stream.out.forecasts[published:]] == [1, 8, 11]
 
 
 def test_a_plan_may_come_before_the_counts():
