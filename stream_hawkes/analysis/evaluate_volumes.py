@@ -64,7 +64,9 @@ def run(
     comparisons = compare(series, settings, observe_s)
     notes = [tally.summary()] if tally.rejected or tally.skipped else []
     if unused_rows:
-        notes.append(f"Left out {unused_rows:,} rows that are off their series' grid or far away.")
+        notes.append(
+            f"Left out {unused_rows:,} rows that are off their grid, far away or unfinished."
+        )
     scored = {case.series.series_id for one in comparisons for case in one.cases}
     if len(scored) < len(series):
         notes.append(f"{len(series) - len(scored):,} series have not enough history to score.")

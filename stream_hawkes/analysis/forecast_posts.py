@@ -43,12 +43,13 @@ class Outlook(NamedTuple):
 class OutlookEngine(ObservedEngine):
     """Feed it and finish it, then ask for `outlooks`.
 
-    With `as_of` it sees nothing later, and takes the input to be whole up to that moment.
+    With `as_of` it sees nothing later but plans, and takes the input to be whole up to that moment.
     """
 
     def __init__(self, settings: Settings, as_of: Any = None) -> None:
         super().__init__(settings)
         self.finished_posts: list[Outlook] = []
+        self.volume_rows = 0
         self._sizes = sorted(set(settings.sizes))
         self._as_of = None if as_of is None else _seconds("as_of", as_of, settings)
         self._open_bins = OpenBins(time.time() if self._as_of is None else self._as_of)
@@ -58,8 +59,11 @@ class OutlookEngine(ObservedEngine):
         return sum(partition.posts.live for partition in self.partitions)
 
     def process(self, events: Events) -> Outputs:
-        seen = events if self._as_of is None else events[~(events.time > self._as_of)]
-        return super().process(self._open_bins.passed(seen))
+        if self._as_of is not None:
+            is_plan = (events.kind == VOLUME) & np.isnan(events.count)
+            events = events[is_plan | ~(events.time > self._as_of)]
+        self.volume_rows += int(np.count_nonzero(events.kind == VOLUME))
+        return super().process(self._open_bins.passed(events))
 
     def finish(self) -> Outputs:
         out = Outputs()
@@ -158,7 +162,7 @@ def forecast_post(
         columns = {"post_id": ["post"] * len(times), "posted_at": np.full(len(times), posted_at)}
         columns |= {"time": times} | ({} if followers is None else {"followers": followers})
         events = Events.concat([events, _decoded(columns, settings, tally)])
-    if tally.rejected or tally.skipped:
+    if tally.rejected:
         raise InputError(f"Some forwards cannot be used. {tally.summary()}")
     _run(engine := OutlookEngine(settings, as_of), events, tally)
     if not (posts := engine.outlooks(finished=True)):
@@ -183,16 +187,10 @@ def table(forecasts: Sequence[Forecast]) -> Table:
     return Table(["Post", "Age", "So far", f"At {LIFETIME_H} h", "80% interval", *chances], rows)
 
 
-def _decoded(columns: Any, settings: Settings, tally: Tally) -> Events:
-    import pyarrow as pa
+def _decoded(frame: Any, settings: Settings, tally: Tally) -> Events:
+    from stream_hawkes.analysis.frames import decode_frame
 
-    from stream_hawkes.formats.tables import decode_table
-
-    try:
-        arrow = pa.table(columns)
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"Cannot read the table: {error}") from None
-    tally.add(decoded := decode_table(arrow, "table", settings, time.time()))
+    tally.add(decoded := decode_frame(frame, settings))
     tally.require_usable()
     return decoded.events
 

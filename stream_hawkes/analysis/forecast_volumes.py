@@ -1,16 +1,19 @@
 """Forecasts of series as of their newest bin: from arrays, or from an engine that read a file."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stream_hawkes.analysis.indexes import from_time, indexed_times, on_times
 from stream_hawkes.analysis.table import Table, shortened
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.rules import Rules
@@ -52,30 +55,39 @@ def forecast_volume(
     `stimulus` has a value for each of `counts`, and `planned` for the first bins to come, with NaN
     where it should be forecast. `bin` is a duration or seconds, `horizon` a duration or a number
     of bins, and `start` the first bin's epoch time. If `counts` has an index of times, that gives
-    the bins' starts and width. Otherwise bins are days by default.
+    the bins' starts and width, and a bin that has not ended is left out. Otherwise bins are days
+    by default.
 
     >>> round(forecast_volume([40] * 20, horizon=7).total)
     280
     """
-    observed = _series(counts, "counts")
+    observed, times = _series(counts, "counts"), indexed_times(counts, "counts")
+    if times is not None:
+        stimulus = on_times(stimulus, times, "stimulus")
     past = np.full(len(observed), np.nan) if stimulus is None else _series(stimulus, "stimulus")
-    plan = np.empty(0) if planned is None else _series(planned, "planned")
     if len(past) != len(observed):
         raise InputError(
             f"There are {len(observed)} counts but {len(past)} values of stimulus. "
             "Those of the bins to come go in `planned`."
         )
-    if not 0 <= start < LAST_TIME:
+    if not (isinstance(start, Real) and 0 <= start < LAST_TIME):
         raise InputError(f"start must be a time in epoch seconds, not {start}.")
-    if (plan > 0).any() and not (past > 0).any():
-        raise InputError("`planned` needs some past `stimulus`, to learn what a unit of it brings.")
-    times = _indexed_times(counts)
     if bin is None:
         bin = DAY_S if times is None else _width_of(times)
     settings = only_trials(Settings(bin=cast(float, bin)))
     bin_s = cast(float, settings.bin)
+    if times is None:
+        times = start + bin_s * np.arange(len(observed))
+    else:
+        times, observed, past = (
+            each[times + bin_s <= time.time()] for each in (times, observed, past)
+        )
+    as_of = times.max(initial=start) + bin_s
+    plan = np.empty(0) if planned is None else _series(from_time(planned, as_of, bin_s), "planned")
+    if (plan > 0).any() and not (past > 0).any():
+        raise InputError("`planned` needs some past `stimulus`, to learn what a unit of it brings.")
     if horizon is not None:
-        span = horizon if isinstance(horizon, str | timedelta) else horizon * bin_s
+        span = horizon if isinstance(horizon, str | timedelta | np.timedelta64) else horizon * bin_s
         settings = replace(settings, horizon=cast(float, span))
     if horizon is None and len(plan):
         settings = replace(settings, horizon=max(len(plan), _horizon_bins(settings)) * bin_s)
@@ -83,7 +95,6 @@ def forecast_volume(
         raise InputError(f"The horizon must be from 1 to {MAX_HORIZON_BINS:,} bins.")
 
     engine = SeriesEngine(settings, State(tracked=False), "volumes", Rules())
-    times = start + bin_s * np.arange(len(observed)) if times is None else times
     rows = Events.of(len(times), kind=VOLUME, key="", time=times, count=observed, stimulus=past)
     engine.process(rows[np.argsort(times)], out := Outputs())
     if out.rejected or out.skipped[REPLACED]:
@@ -91,13 +102,7 @@ def forecast_volume(
         raise InputError(f"The index of counts must have each bin's start once, but {cause}.")
     ahead = np.full(_horizon_bins(settings), np.nan)
     ahead[: len(plan)] = plan[: len(ahead)]
-    return engine.forecast("", ahead, as_of=times.max(initial=start) + bin_s)
-
-
-def _indexed_times(counts: Any) -> np.ndarray | None:
-    """Epoch seconds, from a pandas Series with a DatetimeIndex. One with no zone is in UTC."""
-    index: Any = getattr(counts, "index", None)
-    return index.as_unit("ms").asi8 / 1000 if hasattr(index, "tz") else None
+    return engine.forecast("", ahead, as_of)
 
 
 def _width_of(times: np.ndarray) -> float:

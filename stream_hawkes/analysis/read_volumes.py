@@ -52,7 +52,7 @@ def read_whole_series(
     for row, series_id in enumerate(events.key.tolist()):
         rows_of.setdefault(series_id, []).append(row)
     found = [_assemble(events[np.array(rows_of[key])], settings, tally) for key in sorted(rows_of)]
-    tally.require_one_count_a_bin()
+    tally.require_one_count_a_bin(len(events))
     series = [one for one, _ in found if one]
     if len(events) and not series:
         raise InputError(f"No series has evenly spaced counts: {grid.SAY_THE_WIDTH}.")
@@ -73,6 +73,7 @@ def _assemble(rows: Events, settings: Settings, tally: Tally) -> tuple[WholeSeri
     offset = np.abs(rows.time - origin - index * bin_s)
     usable = (offset < grid.TOLERANCE_S) | ((offset == HOUR_S) & (bin_s == DAY_S))
     usable &= ~(rows.count < 0) & ~(rows.stimulus < 0)
+    usable &= np.isnan(rows.count) | (rows.time + bin_s <= time.time())
 
     # A gap after which the engine would start afresh splits a series. Keep its longest part.
     counted = np.unique(index[usable & (rows.count >= 0)])

@@ -50,14 +50,13 @@ def forecast(
     Forecasts are as of the input's end. "-" is standard input.
     """
     from stream_hawkes.analysis.forecast_posts import OutlookEngine
-    from stream_hawkes.events import VOLUME
     from stream_hawkes.formats.tally import Tally
     from stream_hawkes.runtime.replay import run
 
     engine, tally = OutlookEngine(settings, as_of), Tally()
     with progress("Reading") as advance:
         deque(run(files, settings, engine, advance, tally), 0)
-    tally.require_one_count_a_bin()
+    tally.require_one_count_a_bin(engine.volume_rows)
     if tally.skipped or tally.rejected:
         click.echo(tally.summary(), err=True)
     if posts := engine.outlooks(finished, top or (None if as_json else _TABLE_POSTS)):
@@ -67,12 +66,12 @@ def forecast(
             click.echo(f"Smaller posts not shown: {smaller:,} (see --top).", err=True)
         if hidden:
             click.echo(f"Posts past 48 h not shown: {hidden:,} (see --finished).", err=True)
-    if tally.kinds[VOLUME]:
+    if engine.volume_rows:
         _show_series(engine, as_json, beside(plot, "volumes") if plot and posts else plot)
     elif not posts:
         raise InputError(
-            "No post is between 0 and 48 h old at that moment, so there is nothing to forecast. "
-            "--as-of names another moment."
+            "No post is between 0 and 48 h old at that moment, and no series has begun, so there "
+            "is nothing to forecast. --as-of names another moment."
         )
 
 

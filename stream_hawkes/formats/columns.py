@@ -55,3 +55,11 @@ def missing_column(names: Sequence[str], source: str, settings: InputSettings) -
         f"time and count. Name yours, as in --field {field}=NAME."
         + (of_posts if field == "time" and "posted_at" in matches else "")
     )
+
+
+def count_beside_post_id(source: str) -> InputError:
+    return InputError(
+        f"{source} has a post_id and a count. If each row is one forward, pass --field count= to "
+        "ignore the count. If it is the forwards in each time bin, pass --field series_id=post_id "
+        "--field post_id= to read the rows as series."
+    )

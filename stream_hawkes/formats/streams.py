@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BufferedReader
 from itertools import chain
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 
 from stream_hawkes.errors import InputError
 from stream_hawkes.formats.cascades import is_cascade, read_cascades
-from stream_hawkes.formats.columns import missing_column
+from stream_hawkes.formats.columns import count_beside_post_id, missing_column
 from stream_hawkes.formats.decode import EMPTY, Decoder
 from stream_hawkes.formats.decoded import Decoded
 from stream_hawkes.formats.refusals import MAX_LINE_BYTES, MAX_MESSAGE_BYTES
@@ -26,6 +27,7 @@ Clock = Callable[[], float]
 
 BLOCK_BYTES = 4 << 20
 _HEADER_WITHIN_LINES = 50
+_SAMPLED_MESSAGES = 1000
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _AFTER_INDENTED_OBJECT = re.compile(rb"(?<=\n\})")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|\]|$)")
@@ -92,7 +94,8 @@ def _read_text(
             whole = chain([b"\n".join([*above, rest])], blocks)
             line, rest = (*_LINE_END.split(rest, maxsplit=1), b"")[:2]
             above.append(line)
-            if _JSON_ARRAY.match(line) and not (line.rstrip().endswith(b"]") and rest.strip()):
+            is_stray = line.rstrip().endswith(b"]") and rest.lstrip()[:1] not in b"["
+            if _JSON_ARRAY.match(line) and not is_stray:
                 return _read_json_array(whole, source, settings, now)
             if line.rstrip() == b"{" and rest[:1] in (b" ", b"\t"):
                 return _decode_each(_indented_objects(whole), source, settings, now)
@@ -147,10 +150,12 @@ def _read_json_array(
                 "Write one message to a line, as `jq -c '.[]'` does."
             )
     try:
-        items = msgspec.json.decode(text, type=list[msgspec.Raw])
+        pages = msgspec.json.Decoder(list[msgspec.Raw]).decode_lines(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{source} starts as a JSON array, but is broken: {error}") from None
-    return _decode_each(iter([list(map(bytes, items))]), source, settings, now)
+    return _decode_each(
+        iter([[bytes(item) for page in pages for item in page]]), source, settings, now
+    )
 
 
 def _indented_objects(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
@@ -167,9 +172,25 @@ def _decode_each(
 ) -> Iterator[Decoded]:
     decoder, first = Decoder(settings), 1
     for values in batches:
+        if first == 1 and settings.format == "native" and not settings.field:
+            _refuse_counted_forwards(values[:_SAMPLED_MESSAGES], source)
         positions = np.arange(first, first + len(values))
         decoded = decoder.decode(values, source, positions, np.full(len(values), now()))
         # A blank line is layout, and not a message.
         del decoded.skipped[EMPTY]
         first += len(values)
         yield decoded
+
+
+class _Counted(msgspec.Struct):
+    post_id: str | int
+    count: float
+    series_id: Any = None
+
+
+def _refuse_counted_forwards(values: list[bytes], source: str) -> None:
+    for value in (value for value in values if b'"count"' in value):
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            message = msgspec.json.decode(value, type=_Counted)
+            if message.count > 1 and message.series_id is None:
+                raise count_beside_post_id(source)

@@ -14,7 +14,7 @@ from stream_hawkes.errors import InputError
 from stream_hawkes.events import FORWARD, VOLUME, Details, Events
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.checks import checked
-from stream_hawkes.formats.columns import choose_columns
+from stream_hawkes.formats.columns import choose_columns, count_beside_post_id
 from stream_hawkes.formats.conventions import is_text, with_conventions
 from stream_hawkes.formats.decoded import Decoded, rejection
 from stream_hawkes.formats.message import KINDS
@@ -28,6 +28,7 @@ _NUMBERS = ("time", "posted_at", "followers", "count", "stimulus", "bin_s")
 _TIMES = ("time", "posted_at")
 _IDS = ("post_id", "series_id", "event_id")
 _DETAILS = ("author", "text", "url")
+_ABSENT = ("NA", "<NA>", "N/A", "NULL", "null", "None", "NaN", "nan", "\\N")
 _DAY_OF_2000, _DAY_OF_2050 = 36526, 54789
 _OTHER_KIND, _UNSTATED_KIND = 254, 255
 
@@ -64,13 +65,9 @@ class TableDecoder:
         for field, column in columns.items():
             read[field], faults[field] = self._column(field, column)
         if not {"post_id", "series_id"} & read.keys():
-            read["series_id"] = np.full(size, Path(self.source).name.partition(".")[0], object)
-        elif not {"series_id", "type"} & read.keys() and np.any(read.get("count", 0) > 1):
-            raise InputError(
-                f"{self.source} has a post_id and a count. If each row is one forward, pass "
-                "--field count= to ignore that column. If it holds the forwards in each time bin, "
-                "pass --field series_id=post_id --field post_id= to read it as series."
-            )
+            read["series_id"] = np.full(size, Path(self.source.removesuffix(".gz")).stem, object)
+        elif "series_id" not in read and np.any(read.get("count", 0) > 1):
+            raise count_beside_post_id(self.source)
         kind = _kinds(read, size)
         is_volume = kind == VOLUME
         events = _events(
@@ -164,7 +161,7 @@ class TableDecoder:
             value = value.rstrip("\0").strip()
             if field in _IDS and "E+" in value and re.match(ROUNDED, value):
                 raise Refusal(refusals.BAD_ID, f"{field}: {value} was rounded by a spreadsheet")
-            if field in ("event_id", "tags") and value in ("NA", "NULL", "null", "\\N"):
+            if field in ("event_id", "tags") and value in _ABSENT:
                 value = None
         value = self.values.read(field, value)
         if field == "type":
@@ -215,7 +212,7 @@ def _clean_ids(column: pa.Array) -> np.ndarray | None:
         return None
     text = column.cast(pa.string())
     plain = pc.match_substring_regex(text, r"^[\w:/.@-]{1,200}$")
-    absent = pc.match_substring_regex(text, "^(NA|NULL|null)$")
+    absent = pc.match_substring_regex(text, f"^({'|'.join(map(re.escape, _ABSENT))})$")
     if pc.all(plain, min_count=0).as_py() and not pc.any(absent).as_py():
         return np.fromiter(text.to_pylist(), object, len(text))
     return None

@@ -7,7 +7,6 @@ import numpy as np
 from stream_hawkes.engine.outputs import Outputs
 from stream_hawkes.engine.series_grid import REPLACED
 from stream_hawkes.errors import InputError
-from stream_hawkes.events import VOLUME
 from stream_hawkes.formats import refusals
 from stream_hawkes.formats.decode import Decoder
 from stream_hawkes.formats.decoded import Decoded
@@ -15,7 +14,7 @@ from stream_hawkes.messages.base import Rejected
 from stream_hawkes.settings.input import PLATFORMS, InputSettings
 
 _KIND_NAMES = ("forward", "post", "volume row", "delete")
-_MOST_REPLACED = 0.4
+_MANY_REPLACED = 0.25
 
 
 class Tally:
@@ -67,11 +66,11 @@ class Tally:
             raise InputError("Nothing in the input is usable: it holds no rows or messages.")
         raise InputError(f"Nothing in the input is usable. {self.summary()}{self._advice()}")
 
-    def require_one_count_a_bin(self) -> None:
-        """A few corrections are normal. So many are rather series that share a name."""
-        if (replaced := self.skipped[REPLACED]) > _MOST_REPLACED * self.kinds[VOLUME]:
+    def require_one_count_a_bin(self, rows: int) -> None:
+        """Of these many volume rows, a few may be corrections. Many are series of one name."""
+        if (replaced := self.skipped[REPLACED]) >= max(_MANY_REPLACED * rows, 5):
             raise InputError(
-                f"{replaced:,} of {self.kinds[VOLUME]:,} rows give another count for a bin that "
+                f"{replaced:,} of {rows:,} rows give another count for a bin that "
                 "their series already has. Name the column that tells them apart, as in --field "
                 "series_id=country, or sum them. If they are corrections, keep each bin's last row."
             )

@@ -21,6 +21,8 @@ _TYPES = {
     **{name: name for name in ("post", "volume", "delete")},
 }
 _NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none", "\\n", "-"}
+# Data frames write NaN for an empty cell. In a time or a count it may be a fault, and is refused.
+_OPTIONAL = {"posted_at", "event_id", "followers", "stimulus", "bin_s", "tags"}
 # What a spreadsheet leaves of a long number.
 ROUNDED = r"^\d(?:[.,]\d{1,14})?E\+\d\d$"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[%s '’\u00a0\u202f]\d{2,3})*[%s '’\u00a0\u202f]\d{3}"
@@ -66,6 +68,8 @@ class Values:
         }
 
     def read(self, name: str, value: Any) -> Any:
+        if name in _OPTIONAL and _is_nan(value):
+            value = None
         try:
             return self._readers[name](value)
         except Refusal as refusal:
@@ -138,6 +142,10 @@ class Values:
             return duration(str(value))
         except ValueError:
             return self._number(value, whole=True)
+
+
+def _is_nan(value: Any) -> bool:
+    return value != value or value in ("NaN", "nan", "NaT")
 
 
 def identifier(value: Any) -> str | None:

@@ -42,12 +42,14 @@ def as_written(declared: Field[Any], value: Any) -> Any:
 
 
 def _text(declared: Field[Any], value: Any) -> str:
+    if type(value).__name__ == "timedelta64":
+        value = value.astype("m8[us]").item()
     if isinstance(value, timedelta):
         value = value.total_seconds()
     # Each setting that holds a float is a duration.
     if isinstance(value, Real) and float in (declared.type, *get_args(declared.type)):
         return f"{Decimal(str(value)):f}s"
-    return "=".join(value) if isinstance(value, tuple) else str(value)
+    return "=".join(part or "" for part in value) if isinstance(value, tuple) else str(value)
 
 
 def duration(text: str) -> float:

@@ -146,3 +146,11 @@ def test_rows_that_a_frame_loses_to_one_event_id_raise_a_warning(frame):
 def test_counts_per_bin_are_sent_to_their_own_function():
     with pytest.raises(InputError, match="forecast_volume"):
         forecast_posts({"series_id": ["a"], "time": [END], "count": [3]})
+
+
+def test_odd_followers_and_mixed_columns_cost_no_forward(frame):
+    mixed = np.resize(np.array([7, "1.2K", None], object), len(frame))
+    with pytest.warns(UserWarning, match="followers that are not a count"):
+        forecasts = forecast_posts(frame.assign(followers=mixed, note=mixed))
+    assert [one.observed for one in forecasts] == [one.observed for one in forecast_posts(frame)]
+    assert forecast_post([END + 1, END + 2], END, followers=[-1, np.nan]).observed == 2

@@ -196,6 +196,8 @@ def test_series_that_share_a_name_are_not_taken_for_corrections(tmp_path, comman
     result = CliRunner().invoke(main, [command, path])
     assert result.exit_code == 1
     assert "40 of 80 rows give another count" in result.output
+    early = CliRunner().invoke(main, ["forecast", path, "--as-of", str(days[10])])
+    assert "give another count" in early.output
     run(command, path, "--field", "series_id=country")
 
     corrected = write_rows(tmp_path / "views.csv", [*rows[::2], rows[0], rows[3]])
@@ -229,7 +231,67 @@ def test_an_index_of_times_gives_the_bins():
     indexed = pd.Series(counts, hours).dropna()
     expected = forecast_volume(counts, bin=timedelta(hours=1), start=START)
     assert forecast_volume(indexed) == forecast_volume(indexed[::-1]) == expected
+    for index in (indexed.index.astype(str), indexed.index.tz_localize(None).to_period("h")):
+        assert forecast_volume(indexed.set_axis(index)) == expected
+    with pytest.raises(InputError, match="neither times nor ISO"):
+        forecast_volume(indexed.set_axis(indexed.index.strftime("%d/%m/%Y %H:%M")))
     with pytest.raises(InputError, match="not a whole number of 86400 s bins"):
         forecast_volume(indexed, bin="1d")
     with pytest.raises(InputError, match="it repeats"):
         forecast_volume(pd.concat([indexed, indexed + 1]))
+
+
+def test_a_stimulus_and_a_plan_are_placed_by_their_own_index():
+    counts, shares = promoted(60)
+    days = pd.date_range(pd.Timestamp(START, unit="s"), periods=70)
+    expected = forecast_volume(counts, shares, planned=[np.nan] * 4 + [900], start=START)
+    counts, shares = pd.Series(counts, days[:60]), pd.Series(shares, days[:60])
+    assert forecast_volume(counts, shares[::-1], planned=pd.Series(900, days[64:65])) == expected
+    with pytest.raises(InputError, match="bins after the counts"):
+        forecast_volume(counts, shares, planned=shares)
+
+
+def test_python_leaves_out_a_bin_that_has_not_ended():
+    days = pd.date_range(end=pd.Timestamp.now("UTC").floor("s") - pd.Timedelta("3h"), periods=40)
+    assert forecast_volume(pd.Series([1000] * 39 + [120], days)).total == pytest.approx(30_000)
+
+
+def test_as_of_keeps_plans_and_needs_some_history(tmp_path):
+    path = write_csv(tmp_path / "views.csv", {"v": promoted(120)}, 90)
+    whole, as_of = (
+        run("forecast", path, "--json", *more) for more in ([], ["--as-of", START + 90 * DAY])
+    )
+    assert as_of.stdout == whole.stdout
+    early = CliRunner().invoke(
+        main, ["forecast", write_rows(tmp_path / "v.csv", [(START, 1, "")]), "--as-of", "1e6"]
+    )
+    assert "no series has begun" in early.output
+
+
+@pytest.mark.parametrize(
+    ("bin", "cycle"), [("1d", [1000] * 5 + [0] * 2), ("1h", [0] * 8 + [500] * 10 + [0] * 6)]
+)
+def test_closed_hours_and_days_are_no_collapse(bin, cycle):
+    rate = np.resize(cycle, 15 * len(cycle))
+    for now in range(12 * len(cycle), 13 * len(cycle)):
+        forecast = forecast_volume(poisson(rate[:now], now), bin=bin, horizon=len(cycle))
+        assert np.abs(forecast.count - rate[now:][: len(cycle)]).sum() < 0.15 * sum(cycle)
+
+
+def test_a_gap_does_not_pass_for_a_calm():
+    covered = []
+    for seed in range(20):
+        counts = poisson(np.random.default_rng(seed).lognormal(4, 0.5, 1200), seed)
+        counts[700:999] = np.nan
+        forecast = forecast_volume(counts[:1000], bin="5m", horizon=200)
+        covered.append((forecast.low <= counts[1000:]) & (counts[1000:] <= forecast.high))
+    assert np.mean(covered) == pytest.approx(0.8, abs=0.1)
+
+
+@pytest.mark.parametrize("days_ago", [1, 2, 7])
+def test_one_lost_day_moves_a_forecast_little(days_ago):
+    counts = poisson(np.random.default_rng(0).lognormal(7, 0.1, 90))
+    usual, counts[-days_ago] = forecast_volume(counts).total, 0
+    forecast = forecast_volume(counts)
+    assert forecast.total == pytest.approx(usual, rel=0.2)
+    assert forecast.total_high < 2 * usual

@@ -125,3 +125,9 @@ def test_indented_json_reads_like_json_lines(file, monkeypatch, block_bytes, lin
     assert rows(decoded) == rows(read(file("\n".join(map(json.dumps, messages)))))
     assert (len(decoded.events), decoded.rejected, decoded.skipped) == (3, [], {})
     assert faults(read(file(indented[:-5]))) == [(3, "broken JSON")]
+
+
+def test_a_page_of_messages_on_each_line(file):
+    pages = [[{"post_id": "p", "time": 10 * page + n} for n in range(2)] for page in range(3)]
+    decoded = read(file("\n".join(map(json.dumps, pages))))
+    assert decoded.events.time.tolist() == [0, 1, 10, 11, 20, 21]

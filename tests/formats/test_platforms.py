@@ -202,3 +202,10 @@ def test_a_long_text_is_cut(name):
     platform, write = SHAPES[name]
     long, short = rows(decode(write(Act(4, T, 0, "a" * 3000)), write(QUOTE), format=platform))
     assert (long["details"].text, short["details"].text) == ("a" * 2000, "Again?")
+
+
+def test_an_x_post_without_its_envelope():
+    message = writers.SHAPES["x v2"][1](FORWARD)
+    [bare], [whole] = (rows(decode(one, format="x")) for one in (message["data"], message))
+    for name in ("kind", "key", "time", "posted_at", "event_id"):
+        assert bare[name] == whole[name]

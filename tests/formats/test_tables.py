@@ -186,7 +186,7 @@ def test_parquet_types(file, pack):
         | times,
         {"kind": "forward", "key": "5", "event_id": "g"} | times,
     ]
-    assert decoded.skipped == {"nothing at retweet.id": 1, ODD_FOLLOWERS: 1}
+    assert decoded.skipped == {"nothing at retweet.id": 1}
 
 
 def test_forwards_count_without_followers_that_cannot_be_used(file):
@@ -195,8 +195,27 @@ def test_forwards_count_without_followers_that_cannot_be_used(file):
     assert (decoded.skipped, decoded.rejected) == ({ODD_FOLLOWERS: 2}, [])
 
 
-def test_a_count_beside_a_post_id_has_to_be_explained(file):
-    path = file(f"post_id,time,count\np,{T},1\np,{T + 60},30\n")
+@pytest.mark.parametrize("absent", ["nan", "NaN"])
+def test_nan_in_an_optional_cell_is_an_empty_one(file, absent):
+    text = f"post_id,time,posted_at,event_id,followers\np,{T},{T},e,1\n" + f"p,{T},_,_,_\n" * 2
+    assert rows(read(file(text.replace(",_", f",{absent}")))) == rows(
+        read(file(text.replace(",_", ",")))
+    )
+    volumes = read(file(f"time,count,stimulus\n{T},1,{absent}\n{T + 60},{absent},2\n", "a.v1.csv"))
+    assert rows(volumes) == [{"kind": "volume", "key": "a.v1", "time": T, "count": 1}]
+    assert faults(volumes) == [(3, "bad number")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"post_id,time,count\np,{T},1\np,{T + 60},30\n",
+        f'{{"post_id":"p","time":{T},"count":1}}\n{{"post_id":"p","time":{T + 60},"count":30}}\n',
+    ],
+    ids=["CSV", "JSON"],
+)
+def test_a_count_beside_a_post_id_has_to_be_explained(file, content):
+    path = file(content)
     with pytest.raises(InputError, match="--field count="):
         read(path)
     assert [row["kind"] for row in rows(read(path, field=["count="]))] == ["forward"] * 2

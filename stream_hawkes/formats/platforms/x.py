@@ -32,6 +32,7 @@ _NOTICES = {
     *("limit", "warning", "disconnect", "scrub_geo", "status_withheld", "user_withheld"),
     *("friends", "statuses", "data", "errors", "meta", "title"),
 }
+_ONLY_IN_V2_POSTS = {"author_id", "edit_history_tweet_ids", "referenced_tweets", "referenced_posts"}
 
 
 class _Hashtag(Shape):
@@ -151,7 +152,10 @@ def parse(value: bytes) -> _Item | list[_Item] | str:
         return _page([_from_v1(status) for status in envelope.statuses])
     if envelope.delete:
         return _deletion(_id_v1(envelope.delete.status))
-    if _NOTICES & msgspec.json.decode(value, type=dict[str, msgspec.Raw]).keys():
+    names = msgspec.json.decode(value, type=dict[str, msgspec.Raw]).keys()
+    if _ONLY_IN_V2_POSTS & names:
+        return _from_v2(msgspec.json.decode(value, type=_Post), _NOTHING_INCLUDED)
+    if _NOTICES & names:
         return OTHER_MESSAGE
     raise Refusal(refusals.WRONG_SHAPE, "not an X message: no data and no id_str")
 
