@@ -29,7 +29,7 @@ BLOCK_BYTES = 4 << 20
 _HEADER_WITHIN_LINES = 50
 _SAMPLED_MESSAGES = 1000
 _LINE_END = re.compile(rb"\r\n|\n|\r")
-_AFTER_INDENTED_OBJECT = re.compile(rb"(?<=\n\})")
+_BETWEEN_OBJECTS = re.compile(rb"(?<=\n\})|\n(?=\{)")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|\]|$)")
 
 
@@ -162,8 +162,8 @@ def _indented_objects(blocks: Iterator[bytes]) -> Iterator[list[bytes]]:
     """As `jq` prints them. One that never ends is cut, still long enough to be refused."""
     rest = b""
     for block in blocks:
-        *objects, rest = _AFTER_INDENTED_OBJECT.split(rest[-2 * MAX_MESSAGE_BYTES :] + block)
-        yield objects
+        *objects, rest = _BETWEEN_OBJECTS.split(rest[-2 * MAX_MESSAGE_BYTES :] + block)
+        yield [one for one in objects if one.strip()]
     yield [rest]
 
 

@@ -124,6 +124,7 @@ def test_indented_json_reads_like_json_lines(file, monkeypatch, block_bytes, lin
     decoded = read(file(indented + line_end))
     assert rows(decoded) == rows(read(file("\n".join(map(json.dumps, messages)))))
     assert (len(decoded.events), decoded.rejected, decoded.skipped) == (3, [], {})
+    assert len(read(file("\n".join([indented, *map(json.dumps, messages)]))).events) == 6
     assert faults(read(file(indented[:-5]))) == [(3, "broken JSON")]
 
 
