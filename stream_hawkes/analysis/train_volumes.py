@@ -41,7 +41,7 @@ def train_networks(
         if real := [one for one in whole if is_wide(one.bin_s) == wide]:
             more = examples_of(_real_cases(real, cases, random), random)
             examples = Examples(*map(np.concatenate, zip(examples, more, strict=True)))
-        networks.append(train(examples, seed, epochs=16))
+        networks.append(train(examples, seed, epochs=28))
     return Networks(*networks)
 
 
@@ -86,7 +86,7 @@ def _case(
         now = int(np.exp(random.uniform(np.log(MIN_OBSERVED_BINS), np.log(last))))
     else:
         now = int(random.integers(max(MIN_OBSERVED_BINS, last // 4), last + 1))
-    if random.random() < 0.06:
+    if random.random() < 0.03:
         counts = _with_outage(counts, now, random)
     history = history_at(counts, stimulus, bin_s, now, learned_leads(bin_s))
     if random.random() < 0.05:
@@ -98,6 +98,7 @@ def _case(
 def _with_outage(counts: np.ndarray, now: int, random: np.random.Generator) -> np.ndarray:
     """Counts that were lost from shortly before `now`: mostly for a bin or two, or for good."""
     start = now - int(now ** (random.random() ** 2))
-    counts, lost = counts.copy(), slice(start, start + 1 + int(min(random.pareto(0.7), 1e6)))
+    bins = len(counts) if random.random() < 0.25 else 1 + int(random.pareto(1.0))
+    counts, lost = counts.copy(), slice(start, start + bins)
     counts[lost] = np.floor(counts[lost] * max(random.uniform(-0.3, 0.1), 0))
     return counts

@@ -113,6 +113,10 @@ def _rhythm(random: np.random.Generator, hours: np.ndarray, bin_s: float) -> np.
     if random.random() < 0.25:
         return np.zeros(len(hours))
     hours = hours + random.uniform(0, 168)
+    if random.random() < 0.08:
+        closed_day = hours % 168 >= random.choice([120, 144, 168])
+        closed_hour = (hours % 24 >= random.uniform(8, 18)) & (bin_s <= HOUR_S)
+        return (closed_day | closed_hour) * -random.uniform(2, 12)
     weekend = (hours % 168 >= 120) * random.normal(-0.2, 0.3)
     turns = 2 * np.pi * hours / 24
     daily = np.sin(turns) + random.uniform(0, 0.4) * np.sin(2 * turns + random.uniform(0, 7))
