@@ -91,9 +91,9 @@ def test_with_min_news_only_a_busy_series_is_refitted_every_hour():
 
 def test_a_surge_is_answered_before_the_next_refit():
     stream = fed(rows(noise(290), width=300), rows([2000], 290, width=300))
-    latest = stream.out.forecasts[-1]
+    *_, before, latest = stream.out.forecasts
     assert latest.as_of == START + 291 * 300
-    assert latest.count[0] > 100
+    assert latest.count[0] > 1.5 * before.count[0]
 
 
 def test_an_evaluation_scores_its_forecast_on_the_bins_that_were_seen():
