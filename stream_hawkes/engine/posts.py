@@ -54,6 +54,8 @@ class PostEngine:
     ) -> None:
         self._table = table = PostTable(state)
         self.forecaster = PostForecaster(settings, state, table.ids, starting_model, rules)
+        # Rows with a time that were no repeats, in this process. If none come, the input is idle.
+        self.new_rows = 0
         self._tags = tags
         self._tracked = state.tracked
         self._grace_s = float(settings.grace)
@@ -98,6 +100,7 @@ class PostEngine:
         # Until two messages agree there is no clock, and a row's own time stands in.
         arrived_at = np.where(clocks > -math.inf, clocks, np.nan_to_num(events.time))
         repeated = self._seen_ids.repeats(events.event_id, key_hashes, arrived_at)
+        self.new_rows += int(np.count_nonzero(~repeated & ~np.isnan(events.time)))
         tagged, detailed = is_present(events.tags), is_present(events.details)
 
         rows = np.empty(len(events), ingest.ROW)

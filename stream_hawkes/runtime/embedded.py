@@ -80,7 +80,7 @@ class Embedded:
 
         Raises InputError if nothing in it is usable.
         """
-        quiet_since, heard_until = time.monotonic(), -math.inf
+        quiet_since, new_rows = time.monotonic(), 0
         arrival = asyncio.ensure_future(anext(source, None))
         try:
             while True:
@@ -90,8 +90,8 @@ class Embedded:
                         break
                     arrival = asyncio.ensure_future(anext(source, None))
                     yield await self.process(decoded)
-                    if len(decoded.events) and self._engine.last_event_at != heard_until:
-                        quiet_since, heard_until = time.monotonic(), self._engine.last_event_at
+                    if len(decoded.events) and self._engine.new_rows > new_rows:
+                        quiet_since, new_rows = time.monotonic(), self._engine.new_rows
                 quiet_s = time.monotonic() - quiet_since
                 if live and self.tally.read and quiet_s >= _TICK_S:
                     yield await self._step(

@@ -31,8 +31,8 @@ class LocalEngine:
         ]
 
     @property
-    def last_event_at(self) -> float:
-        return max(part.posts.last_event_at for part in self.partitions)
+    def new_rows(self) -> int:
+        return sum(part.posts.new_rows for part in self.partitions)
 
     def owner_of(self, key: str) -> Partition:
         return self.partitions[partition_of(key, len(self.partitions))]
@@ -50,13 +50,16 @@ class LocalEngine:
 
     def idle(self, seconds: float, now: float) -> Outputs:
         """No event has come for `seconds`."""
-        stream_clock = min(self.last_event_at + seconds, now)
+        stream_clock = min(self._last_event_at() + seconds, now)
         return self._gather([part.idle(seconds, now, stream_clock) for part in self.partitions])
 
     def finish(self) -> Outputs:
         """The input has ended. Only what is due by its last event is published."""
-        end = self.last_event_at
+        end = self._last_event_at()
         return self._gather([part.finish(end) for part in self.partitions])
+
+    def _last_event_at(self) -> float:
+        return max(part.posts.last_event_at for part in self.partitions)
 
     def _gather(self, steps: list[Outputs]) -> Outputs:
         out = Outputs()

@@ -92,11 +92,10 @@ class OwnedPartition:
         if self.intake.lost_input and len(forwarded_at := events.time[events.kind == FORWARD]):
             self.engine.posts.distrust_history(min(float(forwarded_at[0]), now))
             self.intake.lost_input = False
-        heard_until = self.engine.posts.last_event_at
+        new_rows = self.engine.posts.new_rows
         for part in events.parts():
             run(self.engine.process, part, len(part))
-        # Repeats and late rows bring no news of the time, so they leave the idle clock running.
-        if self.engine.posts.last_event_at != heard_until:
+        if self.engine.posts.new_rows > new_rows:
             self._idle.put("", 0.0)
         else:
             run(self._idle_step, now)

@@ -2,6 +2,7 @@ import asyncio
 import threading
 import time
 from contextlib import aclosing
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -18,6 +19,7 @@ from stream_hawkes.runtime.sources import open_source
 from stream_hawkes.settings import Settings
 from tests.formats import writers
 from tests.formats.jetstream_server import V1_PATH, serve_jetstream
+from tests.streams import forwards
 from tests.web import scene
 from tests.web.scene import get
 
@@ -40,22 +42,21 @@ async def test_a_refit_falls_due_while_a_live_input_is_quiet(monkeypatch):
     assert [(each.age_h, each.observed) for each in forecasts] == [(0.25, 15)]
 
 
-async def test_repeats_do_not_hold_back_the_clock(monkeypatch):
+@pytest.mark.parametrize("are_repeats", [True, False])
+async def test_new_rows_hold_back_the_idle_clock_and_repeats_do_not(monkeypatch, are_repeats):
     async def again_and_again():
-        for _ in range(1000):
+        for _ in range(40):
             yield Decoded(events)
-            await asyncio.sleep(0.02)
+            now.seconds += 1
 
-    monkeypatch.setattr(module, "_TICK_S", 0.05)
-    events = scene.post("quiet", time.time() - 1000, 15, over_s=899.5)
-    async with (
-        Embedded(Settings(port=0, grace=0.0)) as embedded,
-        aclosing(embedded.follow(again_and_again(), live=True)) as steps,
-    ):
-        while not (forecasts := (await anext(steps)).forecasts):
-            pass
-        assert embedded.tally.read < 1000 * len(events)
-    assert forecasts[0].age_h == 0.25
+    now = SimpleNamespace(seconds=0, monotonic=lambda: now.seconds, time=time.time)
+    monkeypatch.setattr(module, "time", now)
+    ids = [str(n) if are_repeats else None for n in range(15)]
+    events = forwards("a", [890] * 15, time.time() - 1000, event_id=ids)
+    async with Embedded(Settings(port=0, grace=0.0)) as embedded:
+        steps = [out async for out in embedded.follow(again_and_again(), live=True)]
+    observed = [each.observed for out in steps for each in out.forecasts]
+    assert observed == ([15] if are_repeats else [])
 
 
 async def test_the_dashboard_answers_while_the_engine_is_busy_and_says_so(monkeypatch):
