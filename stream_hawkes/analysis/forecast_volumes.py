@@ -76,6 +76,7 @@ def forecast_volume(
         bin = DAY_S if times is None else _width_of(times)
     settings = only_trials(Settings(bin=cast(float, bin)))
     bin_s = cast(float, settings.bin)
+    is_dated = times is not None or start > 0
     if times is None:
         times = start + bin_s * np.arange(len(observed))
     else:
@@ -83,7 +84,8 @@ def forecast_volume(
             each[times + bin_s <= time.time()] for each in (times, observed, past)
         )
     as_of = times.max(initial=start) + bin_s
-    plan = np.empty(0) if planned is None else _series(from_time(planned, as_of, bin_s), "planned")
+    planned = from_time(planned, as_of, bin_s) if is_dated else planned
+    plan = np.empty(0) if planned is None else _series(planned, "planned")
     if (plan > 0).any() and not (past > 0).any():
         raise InputError("`planned` needs some past `stimulus`, to learn what a unit of it brings.")
     if horizon is not None:
@@ -97,8 +99,9 @@ def forecast_volume(
     engine = SeriesEngine(settings, State(tracked=False), "volumes", Rules())
     rows = Events.of(len(times), kind=VOLUME, key="", time=times, count=observed, stimulus=past)
     engine.process(rows[np.argsort(times)], out := Outputs())
-    if out.rejected or out.skipped[REPLACED]:
-        cause = out.rejected[0].detail.removeprefix("series : ") if out.rejected else "it repeats"
+    off_grid = [each.detail for each in out.rejected if each.reason == "bin off the grid"]
+    if off_grid or out.skipped[REPLACED]:
+        cause = off_grid[0].removeprefix("series : ") if off_grid else "it repeats"
         raise InputError(f"The index of counts must have each bin's start once, but {cause}.")
     ahead = np.full(_horizon_bins(settings), np.nan)
     ahead[: len(plan)] = plan[: len(ahead)]

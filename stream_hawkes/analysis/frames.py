@@ -1,6 +1,7 @@
 """A DataFrame or a dict of columns as events."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ def decode_frame(frame: Any, settings: Settings) -> Decoded:
 
 def _of_one_type(cells: Any) -> Any:
     """A column that mixes numbers and text becomes text, as it would be in a file."""
+    cells = list(cells) if isinstance(cells, Iterator) else cells
     try:
         pa.array(cells, from_pandas=True)
     except _FAILURES:

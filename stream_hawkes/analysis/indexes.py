@@ -30,6 +30,8 @@ def on_times(values: Any, times: np.ndarray, name: str) -> Any:
     if (own := indexed_times(values, name)) is None:
         return values
     at = dict(zip(own.tolist(), values.to_numpy(object, na_value=np.nan), strict=True))
+    if at and at.keys().isdisjoint(times.tolist()):
+        raise InputError(f"{name} has no time in common with the counts. Check their time zones.")
     return [at.get(time, np.nan) for time in times.tolist()]
 
 

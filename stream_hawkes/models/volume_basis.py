@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_hawkes.jit import kernel
 from stream_hawkes.models import hip_conditional
 from stream_hawkes.models.volume_features import HIP_BINS_NEEDED, describe, filled, levels
 from stream_hawkes.models.volume_history import VolumeHistory, block_bins
@@ -13,6 +14,7 @@ _NOTHING = np.empty(0)
 _FIT_MEMORY_BINS = 30.0
 # A bin is closed, like a shop at night, if its rhythm is below this share of the mean.
 _CLOSED = 0.1
+_BUSY, _FEWEST_WHEN_BUSY = 0.5, 10.0  # a share of the mean count, and a count
 # A series whose level has moved this much gets half of the learned correction.
 _HALF_TRUST_MOVEMENT = 0.03
 
@@ -40,10 +42,8 @@ def basis_of(history: VolumeHistory) -> Basis:
     block, known, horizon = block_bins(bin_s), len(counts), len(planned)
     logs = log_blocks(earlier, counts, block)
     factors = rhythm(logs, bin_s, block, len(earlier), known + horizon)
-    past, ahead, seen = factors[:known], factors[known:], counts >= 0
-    closed_below = _CLOSED * past[seen].mean()
-    # Missing and closed bins say nothing of the level or the noise, so time skips them.
-    used = seen & (past >= closed_below)
+    used, closed = _open_bins(counts, factors)
+    past, ahead = factors[:known], factors[known:]
     plain, stimulus = (counts / past)[used], filled((stimulus / past)[used], 0.9)
 
     level, stimulus_level, _ = last = levels(plain, stimulus, max(7, 2 * block))
@@ -57,7 +57,7 @@ def basis_of(history: VolumeHistory) -> Basis:
 
     by_hip = in_proportion = _NOTHING
     if stimulus_level and (planned >= 0).any():
-        heeded = (planned >= 0) & (ahead >= closed_below)
+        heeded = (planned >= 0) & ~closed[known:]
         extra = np.where(heeded, planned / ahead - stimulus_level, 0.0)
         by_hip = hip_conditional.run_on(_NOTHING, mu * extra, branching)
         # Counts that have never moved give no sign of following the stimulus.
@@ -67,3 +67,27 @@ def basis_of(history: VolumeHistory) -> Basis:
         features, trust, ahead, level, stimulus_level,
         path, anchor, by_hip, in_proportion, eta, mu, branching,
     )  # fmt: skip
+
+
+@kernel
+def _open_bins(counts: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which counts to use, and which bins are closed. Missing and closed ones say nothing.
+
+    A closed bin that is busy after all gets the mean factor, as does the rest of its night.
+    """
+    seen = factor_sum = count_sum = 0.0
+    for t in range(len(counts)):
+        if counts[t] >= 0:
+            seen, factor_sum, count_sum = seen + 1, factor_sum + factors[t], count_sum + counts[t]
+    mean_factor, busy = factor_sum / seen, max(_BUSY * count_sum / seen, _FEWEST_WHEN_BUSY)
+    used, closed = np.empty(len(counts), np.bool_), np.empty(len(factors), np.bool_)
+    woken = False
+    for t in range(len(factors)):
+        closed[t] = factors[t] < _CLOSED * mean_factor
+        if not closed[t] or (t < len(counts) and counts[t] >= 0):
+            woken = closed[t] and counts[t] > busy
+        if woken:
+            closed[t], factors[t] = False, mean_factor
+        if t < len(counts):
+            used[t] = counts[t] >= 0 and not closed[t]
+    return used, closed

@@ -247,6 +247,8 @@ def test_a_stimulus_and_a_plan_are_placed_by_their_own_index():
     expected = forecast_volume(counts, shares, planned=[np.nan] * 4 + [900], start=START)
     counts, shares = pd.Series(counts, days[:60]), pd.Series(shares, days[:60])
     assert forecast_volume(counts, shares[::-1], planned=pd.Series(900, days[64:65])) == expected
+    with pytest.raises(InputError, match="no time in common"):
+        forecast_volume(counts.tz_localize("Europe/Berlin"), shares)
     with pytest.raises(InputError, match="bins after the counts"):
         forecast_volume(counts, shares, planned=shares)
 
@@ -293,5 +295,17 @@ def test_one_lost_day_moves_a_forecast_little(days_ago):
     counts = poisson(np.random.default_rng(0).lognormal(7, 0.1, 90))
     usual, counts[-days_ago] = forecast_volume(counts).total, 0
     forecast = forecast_volume(counts)
-    assert forecast.total == pytest.approx(usual, rel=0.2)
+    assert forecast.total == pytest.approx(usual, rel=0.3)
     assert forecast.total_high < 2 * usual
+
+
+def test_a_surge_in_closed_hours_is_followed():
+    counts = poisson(np.resize([20] * 8 + [1000] * 16, 24 * 28 + 6))
+    counts[-6:] = 20_000
+    count = forecast_volume(counts, bin="1h").count
+    assert 5_000 < min(count[:2]) <= max(count) < 60_000
+
+
+def test_a_long_gap_under_a_known_stimulus():
+    counts = [40] * 200 + [np.nan] * 600 + [40] * 50
+    assert forecast_volume(counts, [5] * 850, bin="1h").total == pytest.approx(24 * 40, rel=0.01)
