@@ -112,7 +112,7 @@ class _Sender:
 
     async def release(self) -> None:
         with suppress(Exception):  # The lease runs out by itself.
-            async with asyncio.timeout(POLL_S):
+            async with asyncio.timeout(DRAIN_S):
                 if await self._lease(LEASE_S):
                     log.warning("Webhook %s: unsent alerts stay in its queue.", self._name)
                 await self._lease(0)

@@ -116,7 +116,10 @@ async def test_failures_are_retried_in_order_across_a_restart(start, endpoint):
     assert endpoint.taken["a"] == ["1", "2"]
 
 
-async def test_draining_outlasts_a_failure_but_not_a_dead_endpoint(start, endpoint, caplog):
+async def test_draining_outlasts_a_failure_but_not_a_dead_endpoint(
+    start, endpoint, caplog, monkeypatch
+):
+    monkeypatch.setattr(webhooks, "DRAIN_S", 20)
     first = iter([500])
     endpoint.answer = lambda path, id: next(first, 200) if path == "a" else 500
     async with start(endpoint.hook("a"), endpoint.hook("dead")) as service:
