@@ -16,19 +16,29 @@ _FAILURES = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 def decode_frame(frame: Any, settings: Settings) -> Decoded:
     try:
-        if hasattr(frame, "items"):
-            frame = frame.copy()
-            for name, cells in list(frame.items()):
-                frame[name] = _of_one_type(cells)
-        table = pa.table(frame)
+        table = _table_of(frame)
     except _FAILURES as error:
         raise InputError(f"Cannot read the table: {error}") from None
     return decode_table(table, "table", settings, time.time())
 
 
+def _table_of(frame: Any) -> pa.Table:
+    if isinstance(frame, dict):
+        # A second attempt would find an iterator used up.
+        frame = {name: list(c) if isinstance(c, Iterator) else c for name, c in frame.items()}
+    try:
+        return pa.table(frame)
+    except _FAILURES:
+        if not hasattr(frame, "items"):
+            raise
+    mended = frame.copy()
+    for name, cells in frame.items():
+        mended[name] = _of_one_type(cells)
+    return pa.table(mended)
+
+
 def _of_one_type(cells: Any) -> Any:
     """A column that mixes numbers and text becomes text, as it would be in a file."""
-    cells = list(cells) if isinstance(cells, Iterator) else cells
     try:
         pa.array(cells, from_pandas=True)
     except _FAILURES:

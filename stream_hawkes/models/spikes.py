@@ -152,10 +152,11 @@ def _begin_hour(hourly: np.ndarray, running: np.ndarray, hour: int) -> None:
     hours = len(hourly)
     for skipped in range(max(int(running[_HOUR]) + 1, hour - hours), hour):
         hourly[skipped % hours] = np.nan
-    usual, earlier = _median_of_week(hourly, hour), _median_of_week(hourly, hour - 24 * 7)
-    yesterday = hourly[(hour - 24) % hours]
-    if yesterday > _RECOVERED * usual and earlier > _RECOVERED * usual:
-        usual = min(yesterday, earlier)
+    usual, yesterday = _median_of_week(hourly, hour), hourly[(hour - 24) % hours]
+    if yesterday > _RECOVERED * usual:
+        earlier = _median_of_week(hourly, hour - 24 * 7)
+        if earlier > _RECOVERED * usual:
+            usual = min(yesterday, earlier)
     last_week, week_before = hourly[(hour - 24 * 7) % hours], hourly[hour % hours]
     if last_week > _DISTINCT * usual and week_before > _DISTINCT * usual:
         usual = min(last_week, week_before)
